@@ -1,0 +1,1 @@
+"""Tollbar: a plugin host for agents."""

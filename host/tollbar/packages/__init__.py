@@ -1,0 +1,1 @@
+"""Finds packages, validates them and turns them into surfaces."""

@@ -1,0 +1,49 @@
+"""A package, and what came of loading it."""
+
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from tollbar.packages.manifest import Manifest
+from tollbar_sdk import Session
+
+
+class Fault(Struct, frozen=True, kw_only=True):
+    """Something wrong in a package. An error quarantines it, unless it only leaves out a part."""
+
+    file: str
+    line: int | None = None
+    cause: str
+    fix: str
+    level: Literal["error", "left out", "warning"] = "error"
+
+    def __str__(self) -> str:
+        where = f"{self.file}:{self.line}" if self.line else self.file
+        return f"{where}: {self.cause}; {self.fix}."
+
+
+@dataclass(frozen=True, slots=True, eq=False, kw_only=True)
+class Package:
+    manifest: Manifest
+    origin: Literal["built-in", "installed", "folder"]
+    provider: str
+    """What the store remembers it by: the distribution's name, or a folder package's path."""
+    version: str = ""
+    root: Path
+    scope: str = "project"
+    """The scope of the source that a folder package came from."""
+    plugin: object | None = None
+    """What is registered on the public pluggy manager."""
+    config_type: type | None = None
+    lifespan: Callable[[Any], AbstractAsyncContextManager[Any]] | None = None
+    """Takes the config, and yields `ctx.state`."""
+    absent: Callable[[Session, Any], str | None] | None = None
+    """The package's own `tollbar_absent`."""
+
+    @property
+    def id(self) -> str:
+        return self.manifest.id

@@ -1,0 +1,189 @@
+"""The kinds of surface. They are immutable, and compare by identity."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+from starlette.convertors import Convertor
+
+from tollbar.packages.manifest import Step
+from tollbar.packages.package import Fault, Package
+
+
+@dataclass(frozen=True, slots=True, eq=False, kw_only=True)
+class Handler:
+    """An author's function, and how to call it."""
+
+    function: Callable[..., Any]
+    is_async: bool
+    bind: Callable[[Mapping[str, Any]], dict[str, Any]]
+    """Turns a caller's JSON values into keyword arguments, or raises `InvalidArguments`."""
+    context_parameter: str | None = None
+    request_parameter: str | None = None
+
+
+@dataclass(frozen=True, slots=True, eq=False, kw_only=True)
+class Parameter:
+    """An argument of a command, or a variable of a resource's template."""
+
+    name: str
+    description: str = ""
+    required: bool = True
+    choices: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Surface:
+    kind: ClassVar[str]
+    package: Package
+    name: str
+    """The public name, `<package id>_<id>`."""
+    title: str = ""
+    description: str = ""
+    requires: tuple[str, ...] = ()
+
+    @property
+    def needs(self) -> tuple[tuple[type["Surface"], str], ...]:
+        """The surfaces that must be visible for this one to be."""
+        return ()
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Overview(Surface):
+    """Stands for the package itself, under its id, so that the gate lists packages like the rest."""
+
+    kind = "package"
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Metered(Surface):
+    handler: Handler
+    cost: int
+    """0 where nothing is required."""
+    effect_scope: str
+    timeout: float | None = None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Tool(Metered):
+    kind = "tool"
+    input_schema: Mapping[str, Any]
+    output_schema: Mapping[str, Any] | None = None
+    """Of the bare result, before any wrapping that a door adds."""
+    widget: str | None = None
+    """A widget's public name. It may be hidden from a caller who sees the tool."""
+    annotations: Mapping[str, bool] = field(default_factory=dict)
+    """Under MCP's names, such as `readOnlyHint`."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Route(Metered):
+    kind = "route"
+    method: str
+    path: str
+    pattern: re.Pattern[str]
+    convertors: Mapping[str, Convertor[Any]]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Resource(Surface):
+    kind = "resource"
+    handler: Handler
+    uri: str
+    pattern: re.Pattern[str]
+    """Matches a whole URI, with a named group for each parameter."""
+    parameters: tuple[Parameter, ...] = ()
+    mime_type: str | None = None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Command(Surface):
+    """A Markdown template is a handler like any other, which fills in `$ARGUMENTS`."""
+
+    kind = "command"
+    handler: Handler
+    parameters: tuple[Parameter, ...] = ()
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Skill(Surface):
+    kind = "skill"
+    folder: str
+    front_matter: Mapping[str, Any]
+    """As JSON values. It always has `name` and `description`."""
+    files: Mapping[str, "SkillFile"]
+    """By path inside the folder, `SKILL.md` first. Nothing else is served."""
+
+    @property
+    def uri(self) -> str:
+        return f"skill://{self.package.id}/{self.folder}/SKILL.md"
+
+
+@dataclass(frozen=True, slots=True, eq=False, kw_only=True)
+class SkillFile:
+    path: Path
+    size: int
+    digest: str
+    """`sha256:<hex>` of what `read` returns."""
+    read: Callable[[], bytes]
+    """Blocks. Raises `NotFound` if the file is no longer the one that was loaded."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Widget(Surface):
+    kind = "widget"
+    html: str
+
+    @property
+    def uri(self) -> str:
+        return f"ui://{self.name.replace('_', '/', 1)}"
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Dock(Surface):
+    kind = "dock"
+    label: str
+    widget: str
+
+    @property
+    def needs(self) -> tuple[tuple[type[Surface], str], ...]:
+        return ((Widget, self.widget),)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Workflow(Surface):
+    kind = "workflow"
+    inputs: tuple[str, ...]
+    steps: tuple[Step, ...]
+
+    @property
+    def needs(self) -> tuple[tuple[type[Surface], str], ...]:
+        return tuple((Tool, step.tool) for step in self.steps)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TeamMember(Surface):
+    kind = "team"
+    role: str
+    instructions: str = ""
+
+
+KINDS: Mapping[str, type[Surface]] = {
+    kind.kind: kind
+    for kind in (Overview, Tool, Route, Resource, Skill, Widget, Dock, Command, Workflow, TeamMember)
+}
+
+
+@dataclass(frozen=True, slots=True, eq=False, kw_only=True)
+class Loaded:
+    """What came of loading a package. Only an active one has surfaces.
+
+    A dormant package is valid but was not imported, because every project had it disabled.
+    """
+
+    package: Package
+    state: Literal["active", "dormant", "quarantined"] = "active"
+    surfaces: tuple[Surface, ...] = ()
+    faults: tuple[Fault, ...] = ()

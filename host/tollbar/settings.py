@@ -1,0 +1,66 @@
+"""The operator's `tollbar.toml`."""
+
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from tollbar.errors import SetupError
+
+MIB = 1024 * 1024
+Count = Annotated[int, Meta(gt=0)]
+Seconds = Annotated[float, Meta(gt=0)]
+
+
+class Section(Struct, frozen=True, kw_only=True, rename="kebab", forbid_unknown_fields=True):
+    """A table of the file. Keys are spelled like the command line's flags."""
+
+
+class Limits(Section, frozen=True):
+    body_bytes: Count = 4 * MIB
+    commit_bytes: Count = 8 * MIB
+    result_bytes: Count = 4 * MIB
+    call_seconds: Seconds = 30
+    call_depth: Count = 8
+    calls_in_flight: Count = 256
+    package_threads: Count = 16
+    descendants: Count = 1000
+    delegation_depth: Count = 32
+    grants: Count = 64
+    log_bytes: Count = 1024 * MIB
+    manifest_bytes: Count = MIB
+    skill_files: Count = 512
+    skill_bytes: Count = 16 * MIB
+
+
+class ProjectSettings(Section, frozen=True):
+    packages: dict[str, dict[str, Any]] = {}
+
+
+class Settings(Section, frozen=True):
+    db: str = "tollbar.db"
+    host: str = "127.0.0.1"
+    port: Annotated[int, Meta(ge=0, le=65535)] = 8420
+    workers: Count = 1
+    public_url: str | None = None
+    workspace_root: str | None = None
+    strict: bool = False
+    log_format: Literal["text", "json"] = "text"
+    limits: Limits = Limits()
+    packages: dict[str, dict[str, Any]] = {}
+    projects: dict[str, ProjectSettings] = {}
+
+
+def load_settings(config: str | PathLike[str] | Mapping[str, Any] | Settings | None) -> Settings:
+    """Settings from a file's path, or from what such a file would hold."""
+    if isinstance(config, Settings):
+        return config
+    try:
+        if config is None or isinstance(config, Mapping):
+            return msgspec.convert(config or {}, Settings)
+        return msgspec.toml.decode(Path(config).read_text("utf-8-sig"), type=Settings)
+    except (OSError, ValueError) as error:
+        raise SetupError(f"Cannot use the config {config}: {error}") from None

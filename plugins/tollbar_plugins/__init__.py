@@ -1,0 +1,1 @@
+"""The packages that ship with Tollbar, written on the SDK alone."""

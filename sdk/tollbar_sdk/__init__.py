@@ -1,0 +1,32 @@
+"""All that a package author imports."""
+
+from starlette.requests import Request
+
+from tollbar_sdk.content import Audio, EmbeddedResource, Image, Text
+from tollbar_sdk.context import Context, SyncContext
+from tollbar_sdk.declarations import command, config, lifespan, resource, route, tool
+from tollbar_sdk.errors import Forbidden, ToolError
+from tollbar_sdk.hooks import Call, hookimpl
+from tollbar_sdk.session import Grant, Session
+
+__all__ = [
+    "Audio",
+    "Call",
+    "Context",
+    "EmbeddedResource",
+    "Forbidden",
+    "Grant",
+    "Image",
+    "Request",
+    "Session",
+    "SyncContext",
+    "Text",
+    "ToolError",
+    "command",
+    "config",
+    "hookimpl",
+    "lifespan",
+    "resource",
+    "route",
+    "tool",
+]

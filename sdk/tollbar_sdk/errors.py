@@ -1,0 +1,19 @@
+"""The errors whose message reaches the caller as written."""
+
+
+class TollbarError(Exception):
+    """An expected error. Its message names the cause and the fix, and is safe to show."""
+
+    status = 500
+
+
+class ToolError(TollbarError):
+    """The call failed for a reason that the caller should read."""
+
+    status = 422
+
+
+class Forbidden(TollbarError):
+    """The caller may not do this."""
+
+    status = 403

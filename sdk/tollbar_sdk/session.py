@@ -1,0 +1,35 @@
+"""Who is calling, and what they were lent."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+
+class Grant(Struct, frozen=True):
+    """Lends one feature (the effect) for one effect scope, up to a budget.
+
+    A budget of `None` is unlimited. A daily one starts again at midnight UTC.
+    """
+
+    effect: str
+    scope: str
+    budget: int | None
+    daily: bool = False
+
+    def __str__(self) -> str:
+        budget = "unlimited" if self.budget is None else self.budget
+        return f"{self.effect}={self.scope}:{budget}{'/day' if self.daily else ''}"
+
+
+class Session(Struct, frozen=True, kw_only=True):
+    """The caller at this request. For an agent, `user` is the member it acts for."""
+
+    project_id: str
+    user: str
+    agent: str | None = None
+    role: str
+    priority: int
+    features: frozenset[str]
+    episode: str
+    grants: tuple[Grant, ...] = ()
+    expires_at: datetime | None = None
