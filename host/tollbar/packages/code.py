@@ -63,7 +63,7 @@ class _Collector:
                 manager.register(self._module, package.id)
             except ValueError:
                 self._fault(
-                    f"the module {self._module.__name__} or the id {package.id!r} is already loaded",
+                    f"the module {self._module.__name__} or the id {package.id!r} is in use",
                     "give each package a module and an id of its own",
                 )
         if self._faults:
