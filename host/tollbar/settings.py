@@ -1,13 +1,23 @@
 """The operator's `tollbar.toml`."""
 
 from collections.abc import Mapping
-from os import PathLike
+from os import PathLike, fspath
+from os.path import expanduser
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
+from tollbar.documents import (
+    BACKSLASH_FIX,
+    Problem,
+    Unreadable,
+    convert,
+    line_of,
+    parse_toml,
+    read_text,
+)
 from tollbar.errors import SetupError
 
 MIB = 1024 * 1024
@@ -55,12 +65,37 @@ class Settings(Section, frozen=True):
 
 
 def load_settings(config: str | PathLike[str] | Mapping[str, Any] | Settings | None) -> Settings:
-    """Settings from a file's path, or from what such a file would hold."""
+    """Settings from a file's path, or from what such a file would hold.
+
+    Relative paths in a file start from that file's folder.
+    """
     if isinstance(config, Settings):
         return config
     try:
         if config is None or isinstance(config, Mapping):
-            return msgspec.convert(config or {}, Settings)
-        return msgspec.toml.decode(Path(config).read_text("utf-8-sig"), type=Settings)
-    except (OSError, ValueError) as error:
-        raise SetupError(f"Cannot use the config {config}: {error}") from None
+            return convert(config or {}, Settings)
+        return _read(Path(config))
+    except Unreadable as error:
+        (cause, fix, line), *others = error.problems
+        where = f" {fspath(config)}" if isinstance(config, str | PathLike) else ""
+        where += f", line {line}" if line else ""
+        more = "".join(f"; also, {other.cause}, so {other.fix}" for other in others[:4])
+        raise SetupError(f"Cannot use the config{where}: {cause}; {fix}{more}.") from None
+
+
+def _read(path: Path) -> Settings:
+    text = read_text(path, MIB)
+    fields = parse_toml(text)
+    settings = convert(fields, Settings, text)
+    places = {}
+    for name in ("db", "workspace_root"):
+        key = name.replace("_", "-")
+        if (value := fields.get(key)) is None or "://" in value:
+            continue
+        if not value.strip():
+            raise Unreadable(Problem(f"{key!r} is empty", "give it a path", line_of(text, key)))
+        if any(character < " " for character in value):
+            cause = f"TOML reads a backslash in {key!r} as the start of a control character"
+            raise Unreadable(Problem(cause, BACKSLASH_FIX, line_of(text, key)))
+        places[name] = str(path.absolute().parent / expanduser(value))  # noqa: PTH111
+    return replace(settings, **places)

@@ -1,8 +1,25 @@
-"""The shape of `tollbar.json`."""
+"""The shape of `tollbar.json`.
 
-from typing import Any
+Docstrings and descriptions here are what an editor shows. Patterns are for editors too: the loader
+checks names itself, to say what is wrong in words.
+"""
 
-from msgspec import Struct, field
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct, field
+
+ID_PATTERN = "[a-z][a-z0-9-]{0,31}"
+
+
+def _says(description: str, pattern: str | None = None) -> Meta:
+    schema = {"pattern": f"^{pattern}$"} if pattern else None
+    return Meta(description=description, extra_json_schema=schema)
+
+
+Feature = Annotated[str, _says("A feature's id, such as notes.read.", r"[^\s=*]{1,128}")]
+Title = Annotated[str, _says("A name for people to read.")]
+Description = Annotated[str, _says("What it is for, for people and for models.")]
 
 
 class Part(Struct, frozen=True, kw_only=True, rename="camel", forbid_unknown_fields=True):
@@ -10,58 +27,89 @@ class Part(Struct, frozen=True, kw_only=True, rename="camel", forbid_unknown_fie
 
 
 class Requires(Part, frozen=True):
-    features: tuple[str, ...] = ()
+    """A caller must hold all of these features."""
+
+    features: tuple[Feature, ...] = ()
 
 
 class ProvidedFeature(Part, frozen=True):
-    id: str
-    title: str = ""
-    description: str = ""
+    """A feature, with the words that administrators see beside it."""
+
+    id: Feature
+    title: Title = ""
+    description: Description = ""
 
 
 class PackageRequires(Part, frozen=True):
-    access_feature: str | None = None
-    provides_features: tuple[str | ProvidedFeature, ...] = ()
-    default_role_grants: dict[str, tuple[str, ...]] = {}
+    """The package's part in access control."""
+
+    access_feature: Annotated[
+        Feature | None, _says("Hides the whole package from callers who lack this feature.")
+    ] = None
+    provides_features: Annotated[
+        tuple[Feature | ProvidedFeature, ...], _says("The features that this package defines.")
+    ] = ()
+    default_role_grants: Annotated[
+        dict[str, tuple[Feature, ...]],
+        _says("By role, the provided features that it gets when a project first meets them."),
+    ] = {}
 
 
 class Entry(Part, frozen=True, kw_only=True):
-    id: str
-    title: str = ""
-    description: str = ""
-    requires: Requires | tuple[str, ...] = ()
+    id: Annotated[str, _says("Its public name is <package id>_<id>.", "[A-Za-z0-9_-]{1,62}")]
+    title: Title = ""
+    description: Description = ""
+    requires: Annotated[
+        Requires | tuple[Feature, ...], _says("Hides it from callers who lack any of these.")
+    ] = ()
 
 
 class WidgetEntry(Entry, frozen=True, kw_only=True):
-    file: str
+    """One HTML file that speaks MCP Apps."""
+
+    file: Annotated[str, Meta(min_length=1), _says("Its path from this manifest's folder.")]
 
 
 class DockEntry(Entry, frozen=True, kw_only=True):
-    label: str = ""
-    widget: str
+    """Opens a widget in the workbench."""
+
+    label: Annotated[str, _says("The text in the dock.")] = ""
+    widget: Annotated[str, _says("The id of one of this package's widgets.")]
 
 
 class Step(Part, frozen=True):
-    tool: str
-    arguments: dict[str, Any] = {}
+    """One tool call, made as the caller."""
+
+    tool: Annotated[str, _says("A tool's public name, such as notes_add.", "[A-Za-z0-9_-]{1,64}")]
+    arguments: Annotated[
+        dict[str, Any], _says("Text in them may hold ${inputs.NAME} and ${steps.0.FIELD}.")
+    ] = {}
 
 
 class WorkflowEntry(Entry, frozen=True, kw_only=True):
-    inputs: tuple[str, ...] = ()
-    steps: tuple[Step, ...]
+    """Tool calls that run in order, stopping at the first failure."""
+
+    inputs: Annotated[tuple[str, ...], _says("The names of the values that a caller gives.")] = ()
+    steps: Annotated[tuple[Step, ...], Meta(min_length=1)]
 
 
 class TeamEntry(Entry, frozen=True, kw_only=True):
-    role: str
-    instructions: str = ""
+    """A template from which a member provisions an agent."""
+
+    role: Annotated[str, Meta(min_length=1), _says("The agent's role, such as member.")]
+    instructions: Annotated[str, _says("What the agent is told to do.")] = ""
 
 
 class Manifest(Part, frozen=True, kw_only=True):
-    schema: str | None = field(default=None, name="$schema")
-    id: str
-    title: str = ""
-    description: str = ""
-    version: str = ""
+    """A Tollbar package's manifest, tollbar.json."""
+
+    schema: Annotated[str | None, _says("Where an editor finds this schema.")] = field(
+        default=None, name="$schema"
+    )
+    id: Annotated[str, _says("Starts the name of each of the package's surfaces.", ID_PATTERN)]
+    title: Title = ""
+    description: Description = ""
+    version: Annotated[str, _says("Of a folder package. An installed one has its own.")] = ""
     requires: PackageRequires = PackageRequires()
     widgets: tuple[WidgetEntry, ...] = ()
     dock: tuple[DockEntry, ...] = ()
@@ -74,3 +122,10 @@ class Manifest(Part, frozen=True, kw_only=True):
             ProvidedFeature(id=feature) if isinstance(feature, str) else feature
             for feature in self.requires.provides_features
         )
+
+
+def manifest_schema() -> dict[str, Any]:
+    """The JSON Schema of `tollbar.json`, for editors."""
+    parts = msgspec.json.schema(Manifest)["$defs"]
+    root = parts.pop("Manifest")
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **root, "$defs": parts}
