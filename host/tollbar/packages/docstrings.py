@@ -26,7 +26,7 @@ def parse_docstring(docstring: str | None) -> tuple[str, dict[str, str]]:
         heading = _HEADING.fullmatch(line)
         if heading and _is_underlined(lines, at):
             at = _read_section(lines, at + 2, _NUMPY, parameters)
-        elif heading and heading["colon"]:
+        elif heading and heading["colon"] and _has_entry(lines[at + 1 :]):
             at = _read_section(lines, at + 1, _GOOGLE, parameters)
         elif entry := _SPHINX.fullmatch(line):
             at = _read_entry(lines, at, entry, parameters)
@@ -59,6 +59,10 @@ def _read_entry(lines: list[str], at: int, entry: re.Match[str], into: dict[str,
     for name in entry["names"].split(","):
         into[name.strip()] = text
     return end
+
+
+def _has_entry(lines: list[str]) -> bool:
+    return bool(_GOOGLE.fullmatch(next(filter(None, map(str.strip, lines)), "")))
 
 
 def _indent(line: str) -> int:

@@ -53,7 +53,7 @@ class Definitions:
                 return [visit(item, inside) for item in node]
             if not isinstance(node, dict):
                 return node
-            schema = {}
+            schema: Schema = {}
             if "$ref" in node:
                 schema |= expand(node["$ref"].removeprefix(_PREFIX), inside)
             for key, value in node.items():

@@ -160,7 +160,12 @@ class Schemas:
         ]
         if len(members) == 1:
             return members[0]
-        schema = {"anyOf": [member.schema for member in members]}
+        schema: Schema = {"anyOf": [member.schema for member in members]}
+        first = members[0].schema
+        if hints[1:] == (type(None),) and "description" in first:
+            # Clients show only the description at the top of a property.
+            bare = {key: value for key, value in first.items() if key != "description"}
+            schema = {"anyOf": [bare, members[1].schema], "description": first["description"]}
         return Shape(
             schema,
             shapes.union(members, any(references(schema)), self._strict),

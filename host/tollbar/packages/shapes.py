@@ -6,6 +6,7 @@ in a union, take 1.0 for an integer, or see limits written for other libraries.
 
 import logging
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
 from difflib import get_close_matches
 from itertools import islice
@@ -92,18 +93,17 @@ def validated(validator: Callable[..., Any], /, *args: Any, **kwargs: Any) -> An
 
 
 def leaf(hint: Any, strict: bool) -> Convert:
-    def convert(value: Any) -> Any:
-        if type(value) is hint:
-            return value
+    def parse(value: Any) -> Any:
         try:
             return msgspec.convert(value, hint, strict=strict)
         except msgspec.ValidationError as error:
-            if type(value) is float and value.is_integer():
-                return convert(int(value))
+            # Protobuf sends 1 as 1.0. Past 2**53 a float may no longer be the integer meant.
+            if type(value) is float and value.is_integer() and abs(value) <= 2**53:
+                return parse(int(value))
             complaint = clip(str(error), 500)
-            raise Mismatch(("", complaint[0].lower() + complaint[1:])) from None
+            raise Mismatch(("", complaint[:1].lower() + complaint[1:])) from None
 
-    return convert if isinstance(hint, type) and hint.__module__ == "builtins" else guarded(convert)
+    return lambda value: value if type(value) is hint else validated(parse, value)
 
 
 def guarded(convert: Convert) -> Convert:
@@ -188,9 +188,6 @@ def union(members: Sequence[Shape], recursive: bool, strict: bool) -> Convert:
             raise expected(allowed, value)
         if len(able) > 1 and kind == "object":
             able = [member for member in able if not member.fits or member.fits(value)] or able
-        if recursive and kind in ("object", "array"):
-            # Trying each member at each level would take exponential time.
-            able = able[:1]
         failures = []
         for member in able or members:
             try:
@@ -202,7 +199,30 @@ def union(members: Sequence[Shape], recursive: bool, strict: bool) -> Convert:
         reasons = " | ".join(clip(str(failure), 300) for failure in failures[:_MOST_PROBLEMS])
         raise Mismatch(("", f"fits none of its alternatives ({reasons})"))
 
-    return convert
+    return _remembering(convert) if recursive else convert
+
+
+def _remembering(convert: Convert) -> Convert:
+    """Tries each part of a value once: each member at each level would take exponential time."""
+    tried: ContextVar[dict[int, Any]] = ContextVar("tried")
+
+    def once(value: Any) -> Any:
+        if (outcomes := tried.get(None)) is None:
+            token = tried.set({})
+            try:
+                return convert(value)
+            finally:
+                tried.reset(token)
+        if id(value) not in outcomes:
+            try:
+                outcomes[id(value)] = convert(value)
+            except Mismatch as mismatch:
+                outcomes[id(value)] = mismatch
+        if isinstance(outcome := outcomes[id(value)], Mismatch):
+            raise Mismatch(*outcome.problems)
+        return outcome
+
+    return once
 
 
 @dataclass(frozen=True, slots=True)

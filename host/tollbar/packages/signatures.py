@@ -67,13 +67,13 @@ class Binder:
                 if self.kind != "route":
                     kept[name] = value
             # A form sends a field that was left blank as an empty string.
-            elif value != "" or name in self.fields.required or _takes_any_text(shape):
+            elif value != "" or name in self.fields.required or _takes_blank(shape):
                 kept[name] = value
         return kept
 
     def _decoded(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         """The objects and arrays that came as strings, where a string cannot be meant."""
-        decoded = {}
+        decoded: dict[str, Any] = {}
         for name, shape in self.fields.shapes.items():
             text = arguments.get(name)
             if not isinstance(text, str) or "string" in shape.kinds:
@@ -168,6 +168,8 @@ class Signatures:
         if shape.kinds == {"null"} or ("object" in shape.kinds and len(shape.kinds) > 1):
             return None
         schema = shape.schema
+        if schema.get("items") == {}:
+            return None  # A list of anything may be a list of content blocks.
         if "object" in shape.kinds and "type" not in schema:
             schema = {"type": "object", **schema}
         return self._output.definitions.attach(schema)
@@ -181,7 +183,7 @@ class Signatures:
                 "name each parameter, or take one list or dict; "
                 "a decorator needs `functools.wraps`",
             )
-        if parameter.annotation is not _EMPTY:
+        if parameter.annotation not in (_EMPTY, Any, "Any"):
             return self._resolve(parameter.annotation, namespace)
         if parameter.name in _UNHINTED:
             raise Invalid(
@@ -250,10 +252,14 @@ def _default(hint: Any, default: Any) -> tuple[Any, Any, Callable[[], Any] | Non
 
 def _optional(hint: Any) -> Any:
     """`limit: int = None` means `int | None`."""
-    if get_origin(hint) is Annotated or hint is Any:
+    if hint is Any:
         return hint
     with suppress(TypeError):
-        return hint | None
+        if get_origin(hint) is not Annotated:
+            return hint | None
+        inner, *metadata = get_args(hint)
+        if not Notes().read(metadata).needs_pydantic:
+            return Annotated[(_optional(inner), *metadata)]
     return hint
 
 
@@ -261,5 +267,9 @@ def _describes_itself(hint: Any) -> bool:
     return get_origin(hint) is Annotated and "description" in Notes().read(get_args(hint)[1:]).words
 
 
-def _takes_any_text(shape: Shape) -> bool:
-    return "string" in shape.kinds and not shape.choices
+def _takes_blank(shape: Shape) -> bool:
+    try:
+        shape.convert("")
+    except Mismatch:
+        return False
+    return True
