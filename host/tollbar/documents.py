@@ -6,16 +6,19 @@ import re
 import stat
 from collections.abc import Iterable, Iterator, Mapping
 from difflib import get_close_matches
+from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar, get_args, get_origin
+from typing import Any, Literal, NamedTuple, TypeVar, get_args, get_origin
 
 import msgspec
 
 T = TypeVar("T")
 
 BACKSLASH_FIX = r"put a path with backslashes in single quotes, as in 'C:\data'"
-_MANGLED_PATH = re.compile(r'^[^#\'\n]*?"[A-Za-z]:(?:[^"\\\n]|\\\\)*\\[btnfr]', re.M)
-_JSON_TOKEN = re.compile(r'("(?:[^"\\]|\\.)*")(\s*:)?|[{}]')
+_MANGLED_PATH = re.compile(r'^[^#\'\n]*?"[A-Za-z]:(?:[^"\\\n]|\\\\)*\\[btnfr][a-z0-9]', re.M)
+_JSON_TOKEN = re.compile(r'("(?:[^"\\]|\\.)*")(\s*:)?|[][{}]')
+_MAX_DEPTH = 64
+MAX_PROBLEMS = 50
 _TYPE_NAMES = {
     "str": "text",
     "int": "a whole number",
@@ -110,8 +113,8 @@ def parse_json(text: str) -> Any:
     except ValueError:
         cause = "it holds NaN, a number out of range or half of a \\u surrogate pair"
         raise Unreadable(Problem(cause, "write that value as JSON allows")) from None
-    if repeats := list(_repeated_keys(text)):
-        raise Unreadable(*repeats)
+    if problems := list(islice(_json_problems(text), MAX_PROBLEMS)):
+        raise Unreadable(*problems)
     return value
 
 
@@ -134,20 +137,22 @@ def _json_fix(error: json.JSONDecodeError) -> str:
     return "check the commas, quotes and brackets there"
 
 
-def _repeated_keys(text: str) -> Iterator[Problem]:
-    objects: list[set[str]] = []
-    line, counted = 1, 0
+def _json_problems(text: str) -> Iterator[Problem]:
+    """What the decoder lets pass in valid JSON."""
+    open_keys: list[set[str]] = []
     for token in _JSON_TOKEN.finditer(text):
-        if token[0] == "{":
-            objects.append(set())
-        elif token[0] == "}":
-            objects.pop()
+        if token[0] in ("{", "["):
+            open_keys.append(set())
+            if len(open_keys) > _MAX_DEPTH:
+                yield Problem("it is nested too deeply", "flatten it", line_at(text, token.start()))
+                return
+        elif token[0] in ("}", "]"):
+            open_keys.pop()
         elif token[2]:
-            key = json.loads(token[1])
-            if key in objects[-1]:
-                line, counted = line + text.count("\n", counted, token.start()), token.start()
+            if (key := json.loads(token[1])) in open_keys[-1]:
+                line = line_at(text, token.start())
                 yield Problem(f"the key {key!r} is given twice", "keep one of the two", line)
-            objects[-1].add(key)
+            open_keys[-1].add(key)
 
 
 def parse_toml(text: str) -> dict[str, Any]:
@@ -185,9 +190,21 @@ def convert(value: Any, type: type[T], text: str = "") -> T:
     """`value` as a Struct, or every unknown key and wrong value in it. `text` supplies lines."""
     try:
         return msgspec.convert(value, type)
-    except msgspec.ValidationError as error:
-        problems = list(_problems(value, type, "", text)) or [Problem(str(error), "correct it")]
-        raise Unreadable(*problems) from None
+    except msgspec.ValidationError:
+        raise Unreadable(*islice(_problems(value, type, "", text), MAX_PROBLEMS)) from None
+
+
+def without_unknown_keys(value: Any, hint: Any) -> Any:
+    """What is left to check once `convert` has refused the unknown keys."""
+    if _is_struct(hint) and isinstance(value, dict):
+        hints = {field.encode_name: field.type for field in msgspec.structs.fields(hint)}
+        return {k: without_unknown_keys(item, hints[k]) for k, item in value.items() if k in hints}
+    if get_origin(hint) is tuple and isinstance(value, list):
+        return [without_unknown_keys(item, get_args(hint)[0]) for item in value]
+    if get_origin(hint) not in (dict, tuple):
+        for member in get_args(hint):
+            value = without_unknown_keys(value, member)
+    return value
 
 
 def _problems(value: Any, hint: Any, path: str, text: str) -> Iterator[Problem]:
@@ -195,13 +212,14 @@ def _problems(value: Any, hint: Any, path: str, text: str) -> Iterator[Problem]:
     try:
         msgspec.convert(value, hint)
     except msgspec.ValidationError as error:
-        inner = list(_inner_problems(value, hint, path, text))
-        yield from inner or [_wrong_value(str(error), hint, path, text)]
+        inner = _inner_problems(value, hint, path, text)
+        yield next(inner, None) or _wrong_value(str(error), hint, path, text)
+        yield from inner
 
 
 def _inner_problems(value: Any, hint: Any, path: str, text: str) -> Iterator[Problem]:
     origin, arguments = get_origin(hint), get_args(hint)
-    if isinstance(hint, msgspec.StructMeta) and isinstance(value, Mapping):
+    if _is_struct(hint) and isinstance(value, Mapping):
         yield from _struct_problems(value, hint, path, text)
     elif origin is dict and isinstance(value, Mapping):
         for key, item in value.items():
@@ -257,5 +275,10 @@ def _wrong_value(message: str, hint: Any, path: str, text: str) -> Problem:
         wanted, _, got = message.removeprefix("Expected ").partition(", got ")
         cause = f"{subject} is {got}" if got else f"{subject} is not allowed as it is"
         return Problem(cause, f"write {wanted}", line)
-    choices = ", ".join(map(repr, get_args(hint)))
-    return Problem(f"{subject} is not allowed ({message})", f"use one of {choices}", line)
+    literal = get_origin(hint) is Literal
+    fix = f"use one of {', '.join(map(repr, get_args(hint)))}" if literal else "correct it"
+    return Problem(f"{subject} is not allowed ({message})", fix, line)
+
+
+def _is_struct(hint: Any) -> bool:
+    return isinstance(hint, msgspec.StructMeta)

@@ -73,7 +73,11 @@ def load_settings(config: str | PathLike[str] | Mapping[str, Any] | Settings | N
         return config
     try:
         if config is None or isinstance(config, Mapping):
-            return convert(config or {}, Settings)
+            fields = {
+                key: fspath(value) if isinstance(value, PathLike) else value
+                for key, value in (config or {}).items()
+            }
+            return convert(fields, Settings)
         return _read(Path(config))
     except Unreadable as error:
         (cause, fix, line), *others = error.problems

@@ -15,6 +15,7 @@ from tollbar.packages.surfaces import Command, Handler, Parameter
 from tollbar.settings import Limits
 
 _PLACEHOLDER = "$ARGUMENTS"
+_MAX_DEPTH = 32
 
 
 def add_commands(draft: Draft, limits: Limits) -> None:
@@ -38,7 +39,8 @@ def add_commands(draft: Draft, limits: Limits) -> None:
 
 def _templates(folder: Path) -> Iterator[Path]:
     for here, folders, files in os.walk(folder):
-        folders[:] = [name for name in folders if not is_litter(name)]
+        deep = len(Path(here).parts) - len(folder.parts) >= _MAX_DEPTH
+        folders[:] = [name for name in folders if not deep and not is_litter(name)]
         for name in files:
             if name.lower().endswith(".md") and name != "README.md" and not is_litter(name):
                 yield Path(here, name)

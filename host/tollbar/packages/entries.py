@@ -3,15 +3,22 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from tollbar.documents import Problem, line_of, nearest, read_text
+from tollbar.documents import MAX_PROBLEMS, Problem, Unreadable, line_of, nearest, read_text
 from tollbar.packages import lookups
 from tollbar.packages.draft import MANIFEST, Draft, real_path
-from tollbar.packages.manifest import DockEntry, Entry, TeamEntry, WidgetEntry, WorkflowEntry
+from tollbar.packages.manifest import (
+    ID_PATTERN,
+    DockEntry,
+    Entry,
+    TeamEntry,
+    WidgetEntry,
+    WorkflowEntry,
+)
 from tollbar.packages.names import Invalid, check_feature, check_features, public_name
 from tollbar.packages.surfaces import Dock, Overview, TeamMember, Tool, Widget, Workflow
 from tollbar.settings import Limits
@@ -37,30 +44,37 @@ def add_entries(draft: Draft, limits: Limits) -> None:
         _check_distinct(draft, key, (entry.id for entry in getattr(manifest, key)))
 
 
-def widget_path(draft: Draft, entry: WidgetEntry) -> Path:
-    return real_path(draft.package.root / entry.file.replace("\\", "/").replace("\0", ""))
+def widget_path(root: Path, file: str) -> Path:
+    return real_path(root / file.replace("\\", "/").replace("\0", ""))
 
 
 def check_references(draft: Draft) -> None:
     """Run once the package's tools are known."""
-    manifest, prefix = draft.package.manifest, f"{draft.package.id}_"
+    if not any(isinstance(surface, Overview) for surface in draft.surfaces):
+        return  # Against a stand-in manifest, every reference would look broken.
     tools = {surface.name: surface for surface in draft.surfaces if isinstance(surface, Tool)}
-    for tool in tools.values():
-        if tool.widget is not None:
-            with _about(draft, f"the tool {tool.name!r}", tool.widget):
-                _widget_name(draft, tool.widget.removeprefix(prefix))
-    for workflow in manifest.workflows:
-        for number, step in enumerate(workflow.steps):
-            own = (
-                step.tool.startswith(prefix) or "_" not in step.tool or prefix + step.tool in tools
-            )
-            if own and step.tool not in tools:
-                near = nearest(prefix + step.tool.removeprefix(prefix), tools)
+    with draft.reading(draft.package.root / MANIFEST):
+        for tool in tools.values():
+            if tool.widget is not None:
+                with _about(draft, f"the tool {tool.name!r}", tool.widget):
+                    _widget_name(draft, tool.widget.partition("_")[2])
+        for workflow in draft.package.manifest.workflows:
+            for number, step in enumerate(workflow.steps):
                 with _about(draft, f"step {number} of the workflow {workflow.id!r}", step.tool):
-                    raise Invalid(
-                        f"this package has no tool named {step.tool!r}",
-                        f"write {near!r}" if near else "name a tool as <package id>_<tool>",
-                    )
+                    _check_tool(draft, step.tool, tools)
+
+
+def _check_tool(draft: Draft, name: str, tools: Collection[str]) -> None:
+    """Another package's tool is not checked: that package may be installed later."""
+    prefix = f"{draft.package.id}_"
+    id = name.removeprefix(prefix)
+    refused_already = any(fault.cause.startswith(f"tool `{id}`") for fault in draft.faults)
+    if name in tools or refused_already:
+        return
+    if id != name or prefix + id in tools or not re.fullmatch(rf"{ID_PATTERN}_[\w-]+", name, re.A):
+        near = nearest(prefix + id, tools)
+        fix = f"write {near!r}" if near else "name a tool as <package id>_<tool>"
+        raise Invalid(f"there is no tool named {name!r}", fix)
 
 
 @contextmanager
@@ -69,6 +83,8 @@ def _about(draft: Draft, subject: str, written: str) -> Iterator[None]:
         yield
     except Invalid as error:
         problem = Problem(f"in {subject}, {error.cause}", error.fix, line_of(draft.text, written))
+        if len(draft.faults) >= MAX_PROBLEMS:
+            raise Unreadable(problem) from None
         draft.report(draft.package.root / MANIFEST, problem)
 
 
@@ -107,7 +123,7 @@ def _common(draft: Draft, kind: str, entry: Entry) -> dict[str, Any]:
 
 
 def _add_widget(draft: Draft, entry: WidgetEntry, limits: Limits) -> None:
-    common, path = _common(draft, "widget", entry), widget_path(draft, entry)
+    common, path = _common(draft, "widget", entry), widget_path(draft.package.root, entry.file)
     with _about(draft, f"the widget {entry.id!r}", entry.file):
         if not entry.file.isprintable():
             raise Invalid(f"the file {entry.file!r} has a control character", "write it with '/'")
@@ -147,14 +163,14 @@ def _add_workflow(draft: Draft, entry: WorkflowEntry) -> None:
                 raise Invalid(f"{name!r} cannot be the name of an input", fix)
     for number, step in enumerate(entry.steps):
         for lookup in lookups.lookups(step.arguments):
-            with _about(draft, f"step {number} of {subject}", f"${{{lookup}}}"):
+            with _about(draft, f"step {number} of {subject}", lookup):
                 _check_lookup(lookup, entry.inputs, number)
     common = _common(draft, "workflow", entry)
     draft.surfaces.append(Workflow(inputs=entry.inputs, steps=entry.steps, **common))
 
 
 def _check_lookup(lookup: str, inputs: tuple[str, ...], step: int) -> None:
-    written = repr(f"${{{lookup}}}")
+    written = repr(lookup)
     match lookups.parse(lookup):
         case ["inputs", name, *fields] if all(fields):
             if name not in inputs:

@@ -28,13 +28,19 @@ def surface_name(draft: Draft, id: str) -> str:
     return public_name(package_id, id)
 
 
-def read_plugin_manifest(path: Path, folder: Path, limit: int) -> Manifest:
+def read_plugin_manifest(draft: Draft, path: Path, limit: int) -> Manifest:
     """What a `plugin.json` says of its package. All else in it is ignored."""
-    fields = parse_json(read_text(path, limit))
+    fields = parse_json(read_text(draft.inside(path), limit))
     if not isinstance(fields, dict):
         raise Unreadable(Problem("it is not a JSON object", 'write {"name": "..."}'))
+    for key in ("skills", "commands"):
+        places = fields.get(key) or []
+        for place in places if isinstance(places, list) else [places]:
+            if Path(str(place)).parts[:1] != (key,):
+                cause = f"its {key} at {place!r} are not loaded"
+                draft.report(path, Problem(cause, f"move them into {key}/"), "warning")
     text = {key: value.strip() for key, value in fields.items() if isinstance(value, str)}
-    name = text.get("name") or folder.name
+    name = text.get("name") or draft.package.root.name
     return Manifest(
         id=fit_id(name),
         title=text.get("displayName") or text.get("name", ""),

@@ -23,6 +23,7 @@ _INTEGER = re.compile(r"[-+]?[0-9]{1,18}")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+\.[0-9]*|[0-9]+(?=[eE]))([eE][-+]?[0-9]+)?")
 _MAX_LENGTH = 64 * 1024
 _MAX_DEPTH = 32
+_STRAY_LINES = 10
 _GATE_FIX = "write 'requires: {features: [...]}', unindented, between the two '---' lines"
 
 
@@ -49,11 +50,18 @@ def parse_page(text: str) -> Page:
         requires = _gate(fields, reader.lines)
         start = closing.end()
     if requires is None:
-        prose = text[:start] + _FENCED.sub(lambda code: "\n" * code[0].count("\n"), text[start:])
-        if stray := _GATE.search(prose):
-            cause = "'requires' is not a key of the front matter, so it would gate nothing"
-            raise Unreadable(Problem(cause, _GATE_FIX, line_at(prose, stray.start())))
+        _refuse_stray_gate(text[:start], text[start:])
     return Page(fields, requires or (), text[start:])
+
+
+def _refuse_stray_gate(head: str, body: str) -> None:
+    """One swallowed by the value above it, left below the front matter, or in an unopened one."""
+    if head:
+        body = "\n".join(body.split("\n", _STRAY_LINES)[:_STRAY_LINES])
+    prose = head + _FENCED.sub(lambda code: "\n" * code[0].count("\n"), body)
+    if stray := _GATE.search(prose):
+        cause = "'requires' is not a key of the front matter, so it would gate nothing"
+        raise Unreadable(Problem(cause, _GATE_FIX, line_at(prose, stray.start())))
 
 
 def _gate(fields: dict[str, Any], lines: dict[str, int]) -> tuple[str, ...] | None:
@@ -76,7 +84,7 @@ def _slips(key: str, value: Any, *, top: bool) -> Iterator[str]:
     word = key.casefold().strip()
     likeness = SequenceMatcher(None, word[:40], "requires").ratio()
     misspelt = top and likeness > 0.85 and not isinstance(value, bool)
-    misplaced = word == "requires" and not isinstance(value, dict)
+    misplaced = word == "requires" and not isinstance(value, dict | str)
     if misspelt or misplaced or ((likeness >= 0.7 or "feature" in word) and _names_features(value)):
         yield key
     for item in value if isinstance(value, list) else [value]:

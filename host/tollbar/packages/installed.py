@@ -2,7 +2,6 @@
 
 import logging
 import re
-import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from importlib.util import find_spec
 from pathlib import Path
@@ -45,8 +44,9 @@ def load_installed(
     comes first.
     """
     found = _discover(built_in_only=modules is not None, limits=limits)
-    for module in modules or ():
-        if not any(seen in (module, module.__name__) for seen in found.values()):
+    built_in = set(found.values())
+    for module in dict.fromkeys(modules or ()):
+        if module.__name__ not in built_in:
             found[_from_module(module, limits)] = module
 
     def rank(package: Package) -> int:
@@ -139,11 +139,12 @@ def _from_module(module: ModuleType, limits: Limits) -> Draft:
 def _locate(module: str) -> Path | None:
     """The module's folder. A dotted `find_spec` would import the parents, so the rest is a path."""
     top, *rest = module.split(".")
-    spec = find_spec(top) if top not in sys.builtin_module_names else None
+    spec = find_spec(top)
     if spec is None:
         return None
     if spec.submodule_search_locations is None:
-        return real_path(Path(spec.origin).parent) if spec.origin and not rest else None
+        file = spec.origin if spec.has_location and not rest else None
+        return real_path(Path(file).parent) if file else None
     for location in spec.submodule_search_locations:
         path = Path(location, *rest)
         if rest and path.with_suffix(".py").is_file() and not (path / "__init__.py").is_file():

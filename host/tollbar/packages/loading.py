@@ -5,6 +5,7 @@ import os
 import re
 import traceback
 from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
@@ -12,7 +13,15 @@ from typing import Literal
 
 import pluggy
 
-from tollbar.documents import Problem, Unreadable, convert, line_of, parse_json, read_text
+from tollbar.documents import (
+    Problem,
+    Unreadable,
+    convert,
+    line_of,
+    parse_json,
+    read_text,
+    without_unknown_keys,
+)
 from tollbar.packages.code import collect
 from tollbar.packages.commands import add_commands
 from tollbar.packages.draft import MANIFEST, Draft, printable, real_path
@@ -21,8 +30,12 @@ from tollbar.packages.foreign import fit_id
 from tollbar.packages.manifest import ID_PATTERN, Manifest
 from tollbar.packages.package import Package
 from tollbar.packages.skills import add_skills
+from tollbar.packages.sources import manifest_name
 from tollbar.packages.surfaces import Command, Loaded
 from tollbar.settings import Limits
+
+# Names a package whose manifest does not even parse.
+_LEADING_ID = re.compile(rf'[^{{]*{{[^{{\[]*?"id"\s*:\s*"({ID_PATTERN})"')
 
 
 def new_draft(
@@ -56,39 +69,39 @@ def read_manifest(draft: Draft, limits: Limits) -> None:
     path = draft.package.root / MANIFEST
     with draft.reading(path):
         if not os.path.lexists(path):
-            near = misnamed_manifest(path.parent)
             fix = 'write {"id": "..."} in it, and have the build include it'
-            raise Unreadable(
-                Problem(
-                    "the manifest is missing", f"rename {near!r} to {MANIFEST}" if near else fix
-                )
-            )
+            if near := manifest_name(path.parent):
+                fix = f"rename {near!r} to {MANIFEST}"
+            raise Unreadable(Problem("the manifest is missing", fix))
         draft.text = read_text(draft.inside(path), limits.manifest_bytes)
+        if written := _LEADING_ID.match(draft.text):
+            adopt(draft, Manifest(id=written[1]))
         fields = parse_json(draft.text)
-        id = fields.get("id") if isinstance(fields, dict) else None
-        if isinstance(id, str):
-            adopt(draft, Manifest(id=id if re.fullmatch(ID_PATTERN, id) else fit_id(id)))
-            if id != draft.package.id:
-                cause = (
-                    f"the id {id!r} is not a lower-case letter and then "
-                    "up to 31 lower-case letters, digits and '-'"
-                )
-                fix = f"write {draft.package.id!r}"
-                draft.report(path, Problem(cause, fix, line_of(draft.text, id)))
-                fields["id"] = draft.package.id
-        adopt(draft, convert(fields, Manifest, draft.text))
-        add_entries(draft, limits)
+        if isinstance(fields, dict) and isinstance(fields.get("id"), str):
+            fields["id"] = _checked_id(draft, fields["id"])
+            adopt(draft, Manifest(id=fields["id"]))
+        manifest = None
+        with draft.reading(path):
+            manifest = convert(fields, Manifest, draft.text)
+        with suppress(Unreadable):
+            manifest = manifest or convert(without_unknown_keys(fields, Manifest), Manifest)
+        if manifest:
+            adopt(draft, manifest)
+            add_entries(draft, limits)
 
 
-def misnamed_manifest(folder: Path) -> str | None:
-    """Such as `Tollbar.json`, or the `tollbar.json.txt` that Notepad saves."""
-    names = sorted(path.name for path in folder.iterdir())
-    return next((name for name in names if name.casefold().startswith(MANIFEST)), None)
+def _checked_id(draft: Draft, id: str) -> str:
+    if re.fullmatch(ID_PATTERN, id):
+        return id
+    cause = f"the id {id!r} is not a lower-case letter and up to 31 more, digits or '-'"
+    problem = Problem(cause, f"write {fit_id(id)!r}", line_of(draft.text, id))
+    draft.report(draft.package.root / MANIFEST, problem)
+    return fit_id(id)
 
 
 def read_files(draft: Draft, limits: Limits, *, commands: bool = True) -> None:
     root, widgets = draft.package.root, draft.package.manifest.widgets
-    withheld = {root / MANIFEST, *(widget_path(draft, widget) for widget in widgets)}
+    withheld = {root / MANIFEST, *(widget_path(root, widget.file) for widget in widgets)}
     withheld |= {root / "skills", real_path(root / "skills")}
     if commands:
         withheld |= {root / "commands", real_path(root / "commands")}
@@ -103,11 +116,8 @@ def read_code(
 ) -> Loaded:
     """Import the module and finish the package. A quarantined one leaves nothing registered."""
     try:
-        code = collect(
-            draft.package,
-            importlib.import_module(module) if isinstance(module, str) else module,
-            manager,
-        )
+        imported = importlib.import_module(module) if isinstance(module, str) else module
+        code = collect(draft.package, imported, manager)
     except KeyboardInterrupt:
         raise
     except BaseException as error:
@@ -119,9 +129,7 @@ def read_code(
         *(replace(surface, package=code.package) for surface in draft.surfaces),
         *code.surfaces,
     ]
-    # Without the tools, or without the manifest, every reference would look broken.
-    if code.state == "active" and len(draft.surfaces) and draft.surfaces[0].kind == "package":
-        check_references(draft)
+    check_references(draft)
     names = Counter(surface.name for surface in draft.surfaces if isinstance(surface, Command))
     for name in (name for name, count in names.items() if count > 1):
         cause = f"a file and a function are both the command {name!r}"

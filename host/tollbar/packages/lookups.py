@@ -9,12 +9,12 @@ import msgspec
 from tollbar.errors import ToolError
 
 # `$${` stands for a literal `${`.
-_LOOKUP = re.compile(r"\$\$\{|\$\{([^{}]*)\}")
+_LOOKUP = re.compile(r"\$\$\{|(\$\{[^}]*\}?)")
 _INDEX = re.compile(r"[0-9]{1,9}")
 
 
 def lookups(value: Any) -> Iterator[str]:
-    """What stands between the braces of each look-up, at any depth."""
+    """Each look-up as it is written, well formed or not, at any depth."""
     if isinstance(value, str):
         yield from (found[1] for found in _LOOKUP.finditer(value) if found[1] is not None)
     elif isinstance(value, Mapping | list):
@@ -23,7 +23,8 @@ def lookups(value: Any) -> Iterator[str]:
 
 
 def parse(lookup: str) -> list[str]:
-    return lookup.strip().split(".")
+    """The steps of its path, or none if it is not closed."""
+    return lookup[2:-1].strip().split(".") if lookup.endswith("}") else []
 
 
 def index(part: str) -> int | None:
@@ -54,7 +55,7 @@ def fill(
 
 
 def _find(lookup: str, value: Any) -> Any:
-    parts = parse(lookup)
+    parts = parse(lookup) or [lookup]
     for depth, part in enumerate(parts):
         position = index(part)
         if isinstance(value, Mapping) and part in value:
@@ -63,5 +64,5 @@ def _find(lookup: str, value: Any) -> Any:
             value = value[position]
         else:
             holder = ".".join(parts[:depth]) or "the workflow"
-            raise ToolError(f"Cannot fill in ${{{lookup}}}: {holder} has no {part!r}.")
+            raise ToolError(f"Cannot fill in {lookup}: {holder} has no {part!r}.")
     return value

@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Meta, Struct, field
 
 ID_PATTERN = "[a-z][a-z0-9-]{0,31}"
+_FEW = Meta(max_length=1000)
 
 
 def _says(description: str, pattern: str | None = None) -> Meta:
@@ -111,10 +112,10 @@ class Manifest(Part, frozen=True, kw_only=True):
     description: Description = ""
     version: Annotated[str, _says("Of a folder package. An installed one has its own.")] = ""
     requires: PackageRequires = PackageRequires()
-    widgets: tuple[WidgetEntry, ...] = ()
-    dock: tuple[DockEntry, ...] = ()
-    workflows: tuple[WorkflowEntry, ...] = ()
-    team: tuple[TeamEntry, ...] = ()
+    widgets: Annotated[tuple[WidgetEntry, ...], _FEW] = ()
+    dock: Annotated[tuple[DockEntry, ...], _FEW] = ()
+    workflows: Annotated[tuple[WorkflowEntry, ...], _FEW] = ()
+    team: Annotated[tuple[TeamEntry, ...], _FEW] = ()
 
     @property
     def provided(self) -> tuple[ProvidedFeature, ...]:

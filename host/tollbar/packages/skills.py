@@ -28,7 +28,7 @@ def is_litter(name: str) -> bool:
 
 def is_skill_file(name: str) -> bool:
     """`SKILL.md` as it may have been saved, `skill.md` and `SKILL.md.txt` included."""
-    return name.casefold().startswith("skill.md")
+    return name.casefold() in ("skill.md", "skill.md.txt", "skill.md.md")
 
 
 def add_skills(draft: Draft, withheld: Collection[Path], limits: Limits) -> None:
@@ -68,7 +68,7 @@ def _read_skill(draft: Draft, folder: Path, withheld: Collection[Path], limits: 
     plain = re.fullmatch(r"[\w-][\w.-]*", folder.name, re.ASCII)
     segment = folder.name if plain else name.partition("_")[2]
     fields = _fields(draft, folder, segment, page)
-    data = text.encode()
+    data = _as_served(text)
     source = _Source(real, _digest(data), limits.skill_bytes)
     files = {SKILL: source.file(real / SKILL, data)}
     room = limits.skill_bytes - len(data)
@@ -173,7 +173,7 @@ class _Source:
 
     def read(self, path: Path, digest: str) -> bytes:
         with suppress(Unreadable, OSError):
-            data = decode(self.contents(self.folder / SKILL)).encode()
+            data = _as_served(decode(self.contents(self.folder / SKILL)))
             if _digest(data) == self.digest:
                 if path != self.folder / SKILL:
                     data = self.contents(path)
@@ -190,6 +190,11 @@ class _Source:
         if not real.is_relative_to(self.folder) or any((p / SKILL).exists() for p in between):
             raise Unreadable
         return read_bytes(real, self.limit)
+
+
+def _as_served(text: str) -> bytes:
+    """Clients parse the front matter again, and need it to start at the first byte."""
+    return re.sub(r"\A[\s\ufeff]+", "", text).encode()
 
 
 def _digest(data: bytes) -> str:

@@ -3,22 +3,37 @@
 # pathlib raises where os.path answers "no", and is too slow for a poll.
 # ruff: noqa: PTH100, PTH112, PTH116
 
+import json
 import os
 from collections.abc import Hashable, Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
+from tollbar.documents import Unreadable, read_text
 from tollbar.packages.draft import MANIFEST, real_path
+from tollbar.packages.entries import widget_path
 from tollbar.packages.foreign import PLUGIN_MANIFESTS
 from tollbar.packages.skills import SKILL, is_litter
+from tollbar.settings import MIB
 
 _MARKER_FILES = (MANIFEST, SKILL, *PLUGIN_MANIFESTS)
-_MARKER_NAMES = {marker.partition("/")[0].casefold() for marker in (*_MARKER_FILES, "skills")}
+_MARKERS = [marker.casefold().split("/") for marker in (*_MARKER_FILES, "skills")]
+# Bounds on the work of a poll, far above the limits of what loads.
+_LONE_SKILL_ENTRIES = 10_000
+_MANIFEST_BYTES = 16 * MIB
 
 
 def is_package(folder: Path | str) -> bool:
     return os.path.isdir(f"{folder}/skills") or any(
         os.path.lexists(f"{folder}/{marker}") for marker in _MARKER_FILES
     )
+
+
+def manifest_name(folder: Path) -> str | None:
+    """`tollbar.json`, or a slip for it such as the `tollbar.json.txt` that Notepad saves."""
+    names = (path.name for path in folder.iterdir())
+    return min((name for name in names if name.casefold().startswith(MANIFEST)), default=None)
 
 
 def package_folders(source: Path) -> list[Path]:
@@ -43,12 +58,16 @@ def in_package(source_root: Path, path: Path) -> bool:
 
 def would_change_package(source_root: Path, path: Path) -> bool:
     """Whether writing to the path could change a package of this source, or create one."""
-    # Windows drops a name's trailing dots and spaces, and reads `name:stream` as that file.
     return in_package(source_root, path) or any(
-        part.partition(":")[0].rstrip(". ").casefold() in _MARKER_NAMES
-        for parts in _spellings(source_root, path)
-        for part in parts[:2]
+        _is_marker(parts) or _is_marker(parts[1:]) for parts in _spellings(source_root, path)
     )
+
+
+def _is_marker(parts: Sequence[str]) -> bool:
+    """A marker, a path below one, or the folder that holds one: a folder can be moved there."""
+    # Windows drops a name's trailing dots and spaces, and reads `name:stream` as that file.
+    names = [part.partition(":")[0].rstrip(". ").casefold() for part in parts[:2]]
+    return bool(names) and any(names[: len(marker)] == marker[: len(names)] for marker in _MARKERS)
 
 
 def _spellings(source_root: Path, path: Path) -> Iterator[tuple[str, ...]]:
@@ -62,7 +81,10 @@ def _spellings(source_root: Path, path: Path) -> Iterator[tuple[str, ...]]:
 
 
 def fingerprint(paths: Sequence[Path]) -> Hashable:
-    """Changes when anything that would load from these sources does. It opens no file."""
+    """Changes when anything that would load from these sources does.
+
+    It reads only manifests, and never walks a folder that is not a package.
+    """
     return hash(
         tuple(
             (folder, *_stamps(folder))
@@ -76,9 +98,30 @@ def _stamps(folder: Path) -> Iterator[Hashable]:
     if folder.is_symlink():
         return
     yield from (_stamp(f"{folder}/{marker}") for marker in _MARKER_FILES)
-    # A manifest's widgets and a skill at the top can be any of the folder's files.
-    whole = os.path.lexists(folder / MANIFEST) or os.path.lexists(folder / SKILL)
-    pending = [str(folder)] if whole else [f"{folder}/skills", f"{folder}/commands"]
+    with suppress(OSError):
+        yield manifest_name(folder)
+    yield from map(_stamp, _widget_files(folder))
+    trees = {real_path(folder / "skills"), real_path(folder / "commands")}
+    with suppress(OSError):
+        trees |= {real_path(path) for path in (folder / "skills").iterdir() if path.is_symlink()}
+    for tree in sorted(trees):
+        if tree.is_relative_to(folder):
+            yield from _tree(tree)
+    if os.path.lexists(folder / SKILL):
+        yield from islice(_tree(folder), _LONE_SKILL_ENTRIES)
+
+
+def _widget_files(folder: Path) -> list[str]:
+    """A widget can be any file, and asking the manifest is far cheaper than walking them all."""
+    try:
+        widgets = json.loads(read_text(folder / MANIFEST, _MANIFEST_BYTES))["widgets"]
+        return [str(widget_path(folder, widget["file"])) for widget in widgets]
+    except (Unreadable, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return []
+
+
+def _tree(root: Path) -> Iterator[Hashable]:
+    pending = [str(root)]
     while pending:
         try:
             with os.scandir(pending.pop()) as listing:
