@@ -52,7 +52,7 @@ class Surface:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Overview(Surface):
-    """Stands for the package itself, under its id, so that the gate lists packages like the rest."""
+    """Stands for the package itself, under its id, so the gate lists packages like the rest."""
 
     kind = "package"
 
@@ -172,7 +172,18 @@ class TeamMember(Surface):
 
 KINDS: Mapping[str, type[Surface]] = {
     kind.kind: kind
-    for kind in (Overview, Tool, Route, Resource, Skill, Widget, Dock, Command, Workflow, TeamMember)
+    for kind in (
+        Overview,
+        Tool,
+        Route,
+        Resource,
+        Skill,
+        Widget,
+        Dock,
+        Command,
+        Workflow,
+        TeamMember,
+    )
 }
 
 

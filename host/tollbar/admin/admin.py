@@ -1,0 +1,29 @@
+"""The administration functions, by noun, as the command line has them."""
+
+from dataclasses import replace
+
+from tollbar.admin.agents import Agents
+from tollbar.admin.desk import Desk
+from tollbar.admin.invitations import Invitations
+from tollbar.admin.members import Members
+from tollbar.admin.projects import Projects
+from tollbar.admin.roles import Roles
+from tollbar.admin.sessions import Sessions
+
+
+class Admin:
+    """Acts in one project, as the system or as a caller. Every function blocks."""
+
+    def __init__(self, desk: Desk) -> None:
+        self._desk = desk
+        self.projects = Projects(desk)
+        self.members = Members(desk)
+        self.invitations = Invitations(desk)
+        self.roles = Roles(desk)
+        self.agents = Agents(desk)
+        self.sessions = Sessions(desk)
+
+    def within(self, project: str) -> "Admin":
+        """The same functions for another project."""
+        self._desk.require_system()
+        return Admin(replace(self._desk, project=project))

@@ -1,0 +1,51 @@
+"""Projects. Only the system sees across them."""
+
+import re
+import time
+from collections.abc import Sequence
+from datetime import datetime
+
+from msgspec import Struct
+
+from tollbar.admin.desk import Section, moment
+from tollbar.admin.members import insert_member
+from tollbar.admin.roles import BUILT_IN_ROLES, OWNER
+from tollbar.errors import Conflict, InvalidRequest
+from tollbar.store import audit
+from tollbar.store.projects import check_name, save_role
+
+PROJECT_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
+
+
+class ProjectInfo(Struct, frozen=True, rename="camel"):
+    id: str
+    members: int
+    created_at: datetime
+
+
+class Projects(Section):
+    def create(self, id: str, *, owner: str) -> None:
+        """Make a project with the five built-in roles and its first owner."""
+        self._desk.require_system()
+        check_name(owner, "user")
+        if not PROJECT_ID.fullmatch(id):
+            raise InvalidRequest(
+                f"{id[:80]!r} cannot be a project's id: use up to 64 letters, digits, '-' and '_'."
+            )
+        with self._desk.registry.store.write() as db:
+            insert = "INSERT INTO projects VALUES (?, 1, ?) ON CONFLICT DO NOTHING"
+            if not db.run(insert, id, time.time()):
+                raise Conflict(f"The project {id} already exists: choose another id.")
+            for role in BUILT_IN_ROLES.values():
+                save_role(db, id, role)
+            insert_member(db, id, owner, OWNER)
+            audit.record(db, id, "project.create", id, owner=owner)
+
+    def list(self) -> Sequence[ProjectInfo]:
+        self._desk.require_system()
+        with self._desk.registry.store.read() as db:
+            rows = db.rows(
+                "SELECT id, (SELECT COUNT(*) FROM members WHERE project = projects.id), created_at "
+                "FROM projects ORDER BY id"
+            )
+        return [ProjectInfo(id, members, moment(at)) for id, members, at in rows]

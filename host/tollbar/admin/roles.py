@@ -1,0 +1,146 @@
+"""Roles."""
+
+import time
+from collections.abc import Iterable, Sequence
+
+from msgspec import Struct
+
+from tollbar.admin.desk import Section, Work
+from tollbar.errors import Conflict, Forbidden, InvalidRequest, NotFound
+from tollbar.packages.features import HOST_FEATURES
+from tollbar.packages.names import Invalid, check_feature
+from tollbar.store.projects import UNDEFINED_PRIORITY, Role, check_name, save_role
+from tollbar_sdk.access import has_feature
+
+OWNER = "owner"
+_VIEWER = frozenset({"files.read", "Workspace.Read"})
+_MEMBER = _VIEWER | {"project.agents", "Workspace.Write"}
+_MANAGER = _MEMBER | {"project.members", "files.write"}
+BUILT_IN_ROLES = {
+    role.name: role
+    for role in (
+        Role(OWNER, 1, frozenset({"*"})),
+        Role("admin", 2, _MANAGER.union(HOST_FEATURES)),
+        Role("manager", 10, _MANAGER),
+        Role("member", 20, _MEMBER),
+        Role("viewer", 30, _VIEWER),
+    )
+}
+
+
+class RoleInfo(Struct, frozen=True, rename="camel"):
+    name: str
+    priority: int
+    features: Sequence[str]
+    built_in: bool
+
+
+def _info(role: Role) -> RoleInfo:
+    return RoleInfo(role.name, role.priority, sorted(role.features), role.name in BUILT_IN_ROLES)
+
+
+class Roles(Section):
+    def list(self) -> Sequence[RoleInfo]:
+        """Strongest first."""
+        self._desk.index()
+        with self._desk.read("project.roles") as work:
+            roles = sorted(work.project.roles.values(), key=lambda role: (role.priority, role.name))
+        return [_info(role) for role in roles]
+
+    def create(self, name: str, *, priority: int) -> RoleInfo:
+        role = Role(check_name(name, "role"), _checked_priority(priority))
+        self._desk.index()
+        with self._desk.change("project.roles") as work:
+            work.check_priority(priority)
+            if name in work.project.roles:
+                raise Conflict(f"The role {name!r} already exists: choose another name.")
+            if _is_carried(work, name):
+                raise Conflict(
+                    f"A member, agent or invitation already carries the label {name!r}, and would "
+                    "gain this role: change theirs first, or choose another name."
+                )
+            save_role(work.db, work.project.id, role)
+            work.record("role.create", name, priority=priority)
+        return _info(role)
+
+    def edit(
+        self,
+        name: str,
+        *,
+        grant: Iterable[str] = (),
+        revoke: Iterable[str] = (),
+        priority: int | None = None,
+    ) -> RoleInfo:
+        """Apply a difference, so that two edits at once both hold."""
+        added, removed = _checked_features(grant), _checked_features(revoke)
+        if both := added & removed:
+            raise InvalidRequest(f"{min(both)} is both granted and revoked: name it once.")
+        # Default grants merge first, or they would undo this revoke later.
+        self._desk.index()
+        with self._desk.change("project.roles") as work:
+            old = _defined(work, name)
+            priority = old.priority if priority is None else _checked_priority(priority)
+            work.check_priority(old.priority, priority)
+            if name == OWNER and (added or removed):
+                raise Forbidden("The owner role always holds *: edit another role.")
+            if name in BUILT_IN_ROLES and priority != old.priority:
+                raise Forbidden(f"The role {name} is built in, so its priority is fixed.")
+            _check_held(work, added)
+            role = Role(name, priority, (old.features | added) - removed)
+            save_role(work.db, work.project.id, role)
+            changes = {"grant": sorted(added), "revoke": sorted(removed), "priority": priority}
+            work.record("role.edit", name, **changes)
+        return _info(role)
+
+    def delete(self, name: str) -> None:
+        with self._desk.change("project.roles") as work:
+            work.check_priority(_defined(work, name).priority)
+            if name in BUILT_IN_ROLES:
+                raise Forbidden(f"The role {name} is built in, so it cannot be deleted.")
+            if _is_carried(work, name):
+                raise Conflict(
+                    f"The role {name!r} is in use: first move its members, agents and invitations."
+                )
+            work.db.run("DELETE FROM roles WHERE project = ? AND name = ?", work.project.id, name)
+            work.record("role.delete", name)
+
+
+def _defined(work: Work, name: str) -> Role:
+    if name not in work.project.roles:
+        raise NotFound(f"There is no role {name[:255]!r}: see `tollbar role list`.")
+    return work.project.roles[name]
+
+
+def _is_carried(work: Work, label: str) -> bool:
+    invited = "SELECT 1 FROM invitations WHERE project = ? AND role = ? AND expires_at > ?"
+    return any(holder.role == label for holder in work.project.holders.values()) or bool(
+        work.db.rows(invited, work.project.id, label, time.time())
+    )
+
+
+def _check_held(work: Work, features: frozenset[str]) -> None:
+    if work.caller is None:
+        return
+    session = work.caller.session
+    for feature in sorted(features):
+        if not has_feature(session, feature):
+            raise Forbidden(
+                f"You can grant only what you hold, and you do not hold {feature}. Even an admin "
+                "holds a package's feature only once an owner grants it: "
+                f"`tollbar role grant {session.role} {feature}`."
+            )
+
+
+def _checked_priority(priority: int) -> int:
+    if type(priority) is not int or not 1 <= priority < UNDEFINED_PRIORITY:
+        raise InvalidRequest("A role's priority is a whole number from 1 (strongest) to 99.")
+    return priority
+
+
+def _checked_features(features: Iterable[str]) -> frozenset[str]:
+    if isinstance(features, str):
+        raise InvalidRequest(f"Give a list of features: [{features!r}].")
+    try:
+        return frozenset(each if each == "*" else check_feature(each) for each in features)
+    except Invalid as error:
+        raise InvalidRequest(f"{error.cause}; {error.fix}.") from None

@@ -1,0 +1,7 @@
+"""Admits, charges, runs and records calls."""
+
+from tollbar.calls.calls import Calls
+from tollbar.calls.context import Origin
+from tollbar.calls.outcome import Outcome
+
+__all__ = ["Calls", "Origin", "Outcome"]

@@ -1,0 +1,246 @@
+"""The one way to run a surface, whichever door asks."""
+
+import hashlib
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
+from typing import Any
+
+import anyio
+import msgspec
+from anyio import to_thread
+
+from tollbar.calls.charging import Charge
+from tollbar.calls.context import Blocking, CallContext, Origin
+from tollbar.calls.flights import Flights
+from tollbar.calls.invocation import Invocation
+from tollbar.calls.ledger import Ledger
+from tollbar.calls.outcome import Outcome
+from tollbar.calls.results import raised, returned
+from tollbar.calls.states import States
+from tollbar.calls.storage import Locks
+from tollbar.calls.watchers import Watchers
+from tollbar.calls.workflows import check_inputs, run_steps
+from tollbar.errors import InvalidArguments, InvalidRequest, TollbarError, ToolError
+from tollbar.gate import Caller, Gate, Sessions
+from tollbar.gate.grants import meters_of_call
+from tollbar.packages.registry import Registry
+from tollbar.packages.surfaces import Command, Metered, Resource, Route, Surface, Tool, Workflow
+from tollbar.store import new_id
+from tollbar.store.receipts import Receipt
+from tollbar_sdk import Call, Request
+
+Arguments = Mapping[str, Any]
+Work = Callable[[str], Awaitable[Outcome]]
+"""Takes the invocation id."""
+
+TASK_ID_CHARACTERS = 200
+RECORDING_SECONDS = 30
+"""Allowed beyond a call's timeout for its two writes, before its receipt counts as lost."""
+
+_canonical = msgspec.json.Encoder(order="sorted").encode
+
+
+class Calls:
+    """A refusal that leaves no receipt is raised. All else is an `Outcome`, failures too."""
+
+    def __init__(
+        self, registry: Registry, gate: Gate, sessions: Sessions, states: States, worker: int
+    ) -> None:
+        self.registry = registry
+        self.gate = gate
+        self.limits = registry.settings.limits
+        self.storage_locks = Locks()
+        self._sessions = sessions
+        self._states = states
+        self._worker = worker
+        self._secrets = registry.configs.secrets
+        self._ledger = Ledger(registry.store)
+        self._flights = Flights(self.limits.calls_in_flight)
+        self._watchers = Watchers(registry)
+        self._threads: dict[tuple[str, int], anyio.CapacityLimiter] = {}
+
+    async def close(self) -> None:
+        await self._flights.drain()
+        await self._ledger.close()
+
+    async def tool(self, caller: Caller, name: str, arguments: Any, origin: Origin) -> Outcome:
+        tool = self.gate.find(caller, Tool, name)
+        work = partial(self._handle, caller, tool, tool.handler.bind(_object(arguments)), origin)
+        return await self._invoke(caller, tool, arguments, origin, self._timeout(tool), work)
+
+    async def nested(self, caller: Caller, name: str, arguments: Arguments, outer: Origin) -> bytes:
+        """A call made by a handler or a workflow. Returns JSON, and raises every failure."""
+        if outer.depth >= self.limits.call_depth:
+            raise ToolError(
+                f"Calls are nested past the limit call-depth ({self.limits.call_depth})."
+            )
+        outcome = await self.tool(
+            await self._sessions.renew(caller), name, arguments, outer.nested()
+        )
+        if outcome.error:
+            raise outcome.error
+        return outcome.result
+
+    async def workflow(self, caller: Caller, name: str, inputs: Any, origin: Origin) -> Outcome:
+        workflow = self.gate.find(caller, Workflow, name)
+        check_inputs(workflow, _object(inputs))
+        timeout = sum(self._timeout(self.gate.find(caller, Tool, s.tool)) for s in workflow.steps)
+        call = partial(self.nested, caller, outer=origin)
+        work = partial(run_steps, workflow, inputs, call, self.limits.result_bytes)
+        return await self._invoke(caller, workflow, inputs, origin, timeout + 1, work)
+
+    async def route(self, caller: Caller, name: str, request: Request) -> Outcome:
+        """`request` has its path parameters, and a body that has already arrived."""
+        route, origin = self.gate.find(caller, Route, name), Origin("rest")
+        arguments = {**request.query_params, **request.path_params}
+        bound = route.handler.bind(arguments)
+        if route.handler.request_parameter:
+            bound[route.handler.request_parameter] = request
+        # The key is no parameter's name.
+        arguments["$body"] = hashlib.sha256(await request.body()).hexdigest()
+        work = partial(self._handle, caller, route, bound, origin)
+        return await self._invoke(caller, route, arguments, origin, self._timeout(route), work)
+
+    async def read(
+        self, caller: Caller, kind: type[Resource | Command], name: str, arguments: Any, door: str
+    ) -> Outcome:
+        """Run a resource or a command. Neither is charged or recorded."""
+        surface: Any = self.gate.find(caller, kind, name)
+        origin, id = Origin(door), f"{kind.kind}:{caller.session.episode}:{new_id()}"
+        bound = surface.handler.bind(_object(arguments))
+        work = partial(self._handle, caller, surface, bound, origin)
+        return await self._launch(caller, id, None, origin, self.limits.call_seconds, work)
+
+    def _timeout(self, surface: Metered) -> float:
+        return surface.timeout or self.limits.call_seconds
+
+    def _invoke(
+        self,
+        caller: Caller,
+        surface: Metered | Workflow,
+        arguments: Arguments,
+        origin: Origin,
+        timeout: float,
+        work: Work,
+    ) -> Awaitable[Outcome]:
+        session, credential, now = caller.session, caller.credential, time.time()
+        id = invocation_id(session.episode, origin.task_id, is_route=isinstance(surface, Route))
+        cost, meters = 0, set[str]()
+        if isinstance(surface, Metered):
+            cost = surface.cost
+            meters = meters_of_call(credential, surface.requires, surface.effect_scope)
+        receipt = Receipt(
+            id=id,
+            episode=session.episode,
+            door=origin.door,
+            holder=credential.holder,
+            user_name=session.user,
+            agent_name=session.agent,
+            credential=credential.id,
+            lineage=" ".join(credential.lineage),
+            kind=surface.kind,
+            surface=surface.name,
+            cost=cost,
+            digest=_digest(arguments),
+            chosen=int(origin.task_id is not None),
+            worker=self._worker,
+            started_at=now,
+            deadline=now + timeout + RECORDING_SECONDS,
+        )
+        call = veto = None
+        if self._watchers:
+            call = Call(
+                invocation_id=id,
+                session=session,
+                door=origin.door,
+                kind=surface.kind,
+                name=surface.name,
+                arguments=arguments,
+                cost=cost,
+            )
+            veto = self._watchers.veto(caller, call)
+        charge = Charge(caller, receipt, meters, veto)
+        return self._launch(caller, id, charge, origin, timeout, work, call)
+
+    def _launch(
+        self,
+        caller: Caller,
+        id: str,
+        charge: Charge | None,
+        origin: Origin,
+        timeout: float,
+        work: Work,
+        call: Call | None = None,
+    ) -> Awaitable[Outcome]:
+        root = None if origin.depth else caller.credential.root
+
+        def done(answer: Outcome | TollbarError) -> None:
+            self._flights.end(root)
+            # A replay leaves its own receipt unfinished: it is no new call to observe.
+            if call and charge and charge.receipt.finished_at and isinstance(answer, Outcome):
+                seconds = charge.receipt.finished_at - charge.receipt.started_at
+                self._watchers.observe(caller, call, answer.status, seconds)
+
+        self._flights.begin(root)
+        invocation = Invocation(id, charge, timeout, self._ledger, self._flights.spawn, done)
+        self._flights.spawn(invocation.run(partial(work, id)))
+        return invocation.reply
+
+    async def _handle(
+        self,
+        caller: Caller,
+        surface: Metered | Resource | Command,
+        bound: dict[str, Any],
+        origin: Origin,
+        id: str,
+    ) -> Outcome:
+        handler, package = surface.handler, surface.package
+        try:
+            if handler.context_parameter:
+                state = await self._states.get(package, caller.session.project_id)
+                context = CallContext(self, caller, package, origin, id, state)
+                bound[handler.context_parameter] = (
+                    context if handler.is_async else Blocking(context)
+                )
+            if handler.is_async:
+                value = await handler.function(**bound)
+            else:
+                limiter = self._limiter(surface, origin.depth)
+                value = await to_thread.run_sync(
+                    partial(handler.function, **bound), limiter=limiter
+                )
+            return returned(id, surface, value, self._secrets, self.limits.result_bytes)
+        except BaseException as error:
+            timed_out = anyio.current_effective_deadline() == -float("inf")
+            if timed_out and isinstance(error, anyio.get_cancelled_exc_class()):
+                raise
+            return raised(id, surface, error, self._secrets)
+
+    def _limiter(self, surface: Surface, depth: int) -> anyio.CapacityLimiter:
+        # One for each depth, or outer calls could hold every thread that their nested calls need.
+        key = surface.package.id, depth
+        if key not in self._threads:
+            self._threads[key] = anyio.CapacityLimiter(self.limits.package_threads)
+        return self._threads[key]
+
+
+def invocation_id(episode: str, task_id: str | None, *, is_route: bool = False) -> str:
+    if task_id is None:
+        task_id = new_id()
+    elif not (0 < len(task_id) <= TASK_ID_CHARACTERS and task_id.isprintable()):
+        raise InvalidRequest(f"A task id is 1 to {TASK_ID_CHARACTERS} printable characters.")
+    return f"{'rest' if is_route else 'a2a'}:{episode}:{task_id}"
+
+
+def _object(arguments: Any) -> Arguments:
+    if not isinstance(arguments, dict):
+        raise InvalidArguments("The arguments must be a JSON object of names and values.")
+    return arguments
+
+
+def _digest(arguments: Arguments) -> str:
+    try:
+        return hashlib.sha256(_canonical(arguments)).hexdigest()
+    except RecursionError:
+        raise InvalidArguments("The arguments are nested too deeply.") from None

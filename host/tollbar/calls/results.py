@@ -1,0 +1,62 @@
+"""Turns what a handler returned or raised into an outcome that is safe to send."""
+
+import logging
+import traceback
+from typing import Any
+
+from starlette.exceptions import HTTPException
+from starlette.responses import Response
+
+from tollbar.calls.outcome import Outcome
+from tollbar.errors import Forbidden, InternalError, TollbarError, ToolError
+from tollbar.packages.config import Secrets
+from tollbar.packages.results import as_blocks, encode
+from tollbar.packages.surfaces import Resource, Route, Surface
+
+log = logging.getLogger("tollbar.calls")
+
+
+def returned(id: str, surface: Surface, value: Any, secrets: Secrets, limit: int) -> Outcome:
+    if isinstance(value, Response) and isinstance(surface, Route):
+        _scrub_response(value, secrets)
+        return Outcome(id, "completed", value=value)
+    if isinstance(value, bytes) and isinstance(surface, Resource):
+        check_size(value, limit)
+        return Outcome(id, "completed", value=secrets.scrub_bytes(value))
+    blocks = as_blocks(value)
+    encoded = encode(blocks or value)
+    check_size(encoded, limit)
+    return Outcome(id, "completed", secrets.scrub_json(encoded), blocks is not None)
+
+
+def raised(id: str, surface: Surface, error: BaseException, secrets: Secrets) -> Outcome:
+    while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
+        error = error.exceptions[0]
+    public: TollbarError
+    if isinstance(error, ToolError | Forbidden):
+        message = secrets.scrub(str(error)).encode(errors="replace").decode()
+        public = Forbidden(message) if isinstance(error, Forbidden) else ToolError(message)
+    elif isinstance(error, HTTPException) and isinstance(surface, Route):
+        public = ToolError(secrets.scrub(str(error.detail)))
+        public.status = error.status_code
+    else:
+        trace = secrets.scrub("".join(traceback.format_exception(error)).rstrip())
+        log.error("%s failed in %s.\n%s", surface.name, id, trace, extra={"invocation_id": id})
+        public = InternalError(f"The call failed. The host's log has the cause, under {id}.")
+    return Outcome(id, "failed", error=public)
+
+
+def check_size(result: bytes, limit: int) -> None:
+    if len(result) > limit:
+        raise ToolError(
+            f"The call ran, but its result of {len(result)} bytes is over the limit result-bytes "
+            f"({limit}): ask for less at a time."
+        )
+
+
+def _scrub_response(response: Response, secrets: Secrets) -> None:
+    response.raw_headers[:] = [(k, secrets.scrub_bytes(v)) for k, v in response.raw_headers]
+    body = bytes(getattr(response, "body", b""))
+    if (clean := secrets.scrub_bytes(body)) != body:
+        response.body = clean
+        response.headers["content-length"] = str(len(clean))

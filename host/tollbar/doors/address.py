@@ -1,0 +1,86 @@
+"""The names by which the host may be reached. Checking them stops DNS rebinding."""
+
+import ipaddress
+from functools import lru_cache
+from urllib.parse import urlsplit
+
+from starlette.types import Scope
+
+from tollbar.errors import Forbidden, SetupError
+
+
+def header_values(scope: Scope, name: bytes) -> list[bytes]:
+    return [value for key, value in scope["headers"] if key == name]
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+@lru_cache(maxsize=64)
+def _names_loopback(authority: bytes) -> bool:
+    name, colon, port = authority.decode("latin-1").rpartition(":")
+    host = name if colon and port.isdigit() else name + colon + port
+    return is_loopback(host.removeprefix("[").removesuffix("]"))
+
+
+class Address:
+    def __init__(self, public_url: str | None) -> None:
+        self._public_url = public_url and public_url.rstrip("/")
+        self._hosts: set[bytes] = set()
+        self._origin = b""
+        self._prefix = ""
+        if self._public_url:
+            try:
+                url = urlsplit(self._public_url)
+                secure = url.scheme == "https" or is_loopback(url.hostname or "")
+                plain = not (url.query or url.fragment or url.username) and url.port != 0
+                usable = secure and plain and url.hostname and url.scheme in ("http", "https")
+                netloc = url.netloc.lower().encode("ascii")
+            except ValueError:
+                usable = False
+            if not usable:
+                raise SetupError(
+                    f"--public-url cannot be {public_url!r}: give the https URL at which users "
+                    "reach the host, such as https://tools.example.com."
+                )
+            default_port = b":443" if url.scheme == "https" else b":80"
+            netloc = netloc.removesuffix(default_port)
+            self._hosts = {netloc, netloc + default_port}
+            self._origin = url.scheme.encode() + b"://" + netloc
+            self._prefix = url.path
+
+    def check(self, scope: Scope) -> None:
+        host = b",".join(header_values(scope, b"host")).lower()
+        if host not in self._hosts and not _names_loopback(host):
+            raise Forbidden(
+                "This host does not answer to that Host header: behind a proxy, give its URL to "
+                "`tollbar serve --public-url`, or to Host(public_url=...)."
+            )
+        for origin in header_values(scope, b"origin"):
+            own = _names_loopback(host) and origin.lower() in (
+                b"http://" + host,
+                b"https://" + host,
+            )
+            if not own and not (self._origin and origin.lower() == self._origin):
+                raise Forbidden(
+                    "Requests from that Origin are refused: only the host's own pages, at its "
+                    "--public-url, may call it from a browser."
+                )
+
+    def below_prefix(self, scope: Scope) -> Scope:
+        """A proxy may pass the public URL's path on, or strip it."""
+        if not self._prefix or scope.get("root_path"):
+            return scope
+        passed_on = (scope["path"] + "/").startswith(self._prefix + "/")
+        return {**scope, "root_path": self._prefix} if passed_on else scope
+
+    def base_url(self, scope: Scope) -> str:
+        """Where the caller reaches the host, with no final slash."""
+        if self._public_url:
+            return self._public_url
+        host = header_values(scope, b"host")[0].decode("latin-1")
+        return f"{scope.get('scheme', 'http')}://{host}{scope.get('root_path', '')}"

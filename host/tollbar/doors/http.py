@@ -1,0 +1,70 @@
+"""What every door needs from an HTTP request, and the plain error reply."""
+
+import re
+from typing import Any, TypeVar
+
+import msgspec
+from starlette.requests import ClientDisconnect
+from starlette.responses import Response
+from starlette.types import Receive, Scope
+
+from tollbar.doors.address import header_values
+from tollbar.doors.services import Services
+from tollbar.errors import InvalidRequest, InvalidSession, SessionAbsent, TollbarError, TooLarge
+from tollbar.gate import Caller
+
+T = TypeVar("T")
+BEARER = re.compile(rb"bearer +([A-Za-z0-9._~+/-]+=*) *", re.IGNORECASE)
+
+
+async def sign_in(services: Services, scope: Scope) -> Caller:
+    """The request's caller. Only this one header carries a credential."""
+    values = header_values(scope, b"authorization")
+    if not values:
+        raise SessionAbsent("This needs a token: send `Authorization: Bearer <token>`.")
+    if len(values) > 1 or not (match := BEARER.fullmatch(values[0])):
+        raise InvalidSession("Send one header, of the form `Authorization: Bearer <token>`.")
+    return await services.sessions.resolve(match[1].decode())
+
+
+async def read_body(scope: Scope, receive: Receive, limit: int, name: str = "body-bytes") -> bytes:
+    """The body, counted as it arrives. `name` is the limit's, for the refusal."""
+    declared = header_values(scope, b"content-length")
+    chunks, size = [], 0
+    within = not any(each.isdigit() and (len(each) > 18 or int(each) > limit) for each in declared)
+    while within:
+        message = await receive()
+        if message["type"] == "http.disconnect":
+            raise ClientDisconnect
+        chunks.append(message.get("body", b""))
+        size += len(chunks[-1])
+        within = size <= limit
+        if within and not message.get("more_body"):
+            return b"".join(chunks)
+    raise TooLarge(f"The request's body is over the limit {name} ({limit}).")
+
+
+def decode(body: bytes, type: type[T]) -> T:
+    try:
+        return msgspec.json.decode(body, type=type)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise InvalidRequest(f"The request's body cannot be used: {str(error)[:300]}.") from None
+    except RecursionError:
+        raise InvalidRequest("The request's JSON is nested too deeply.") from None
+
+
+def json_response(value: Any, status: int = 200, headers: dict[str, str] | None = None) -> Response:
+    return Response(msgspec.json.encode(value), status, headers, "application/json")
+
+
+def error_headers(error: TollbarError) -> dict[str, str]:
+    if error.status == 401:
+        return {"WWW-Authenticate": "Bearer"}
+    return {"Retry-After": "1"} if error.status in (429, 503) else {}
+
+
+def error_response(error: TollbarError, invocation_id: str | None = None) -> Response:
+    body: dict[str, Any] = {"error": {"class": type(error).__name__, "message": str(error)}}
+    if invocation_id:
+        body["invocationId"] = invocation_id
+    return json_response(body, error.status, error_headers(error))

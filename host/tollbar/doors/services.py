@@ -1,0 +1,25 @@
+"""What a door may use."""
+
+from dataclasses import dataclass
+
+from tollbar.admin import Admin
+from tollbar.admin.desk import Desk
+from tollbar.calls import Calls
+from tollbar.doors.address import Address
+from tollbar.gate import Caller, Gate, Sessions
+from tollbar.settings import Settings
+from tollbar.store import Store
+
+
+@dataclass(frozen=True)
+class Services:
+    settings: Settings
+    address: Address
+    store: Store
+    sessions: Sessions
+    gate: Gate
+    calls: Calls
+
+    def admin(self, caller: Caller) -> Admin:
+        """Administration as this caller. Its functions block, so run them in a thread."""
+        return Admin(Desk(self.calls.registry, self.gate, caller.session.project_id, caller))

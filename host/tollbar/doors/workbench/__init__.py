@@ -1,0 +1,9 @@
+"""The workbench door."""
+
+from starlette.routing import BaseRoute
+
+from tollbar.doors.services import Services
+
+
+def routes(services: Services) -> list[BaseRoute]:
+    return []

@@ -1,0 +1,109 @@
+"""From a credential and its project, the session that it stands for now."""
+
+import time
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from msgspec import Struct
+
+from tollbar.errors import SessionExpired, SessionUnknown
+from tollbar.gate.grants import is_covered, shared_features
+from tollbar.packages.index import Index
+from tollbar.store.credentials import Credential
+from tollbar.store.projects import Agent, Member, Project, Role
+from tollbar.store.receipts import Receipt
+from tollbar_sdk import Grant, Session
+from tollbar_sdk.access import has_feature
+
+
+class Identity(Struct, frozen=True, kw_only=True):
+    """What a product's own login says of a token. The user need not be a member."""
+
+    project: str = "default"
+    user: str
+    role: str
+    episode: str
+    grants: Sequence[str | Grant]
+    expires_at: datetime | None = None
+
+
+class Caller(Struct, frozen=True):
+    """A session, with the credential behind it and the index it is judged against."""
+
+    session: Session
+    credential: Credential
+    index: Index
+    identity: Identity | None = None
+
+    def administers(self, feature: str) -> bool:
+        """Administration is not metered, so it takes a grant whose scope is `*`."""
+        return has_feature(self.session, feature) and is_covered(self.session.grants, feature, "*")
+
+    def made(self, receipt: Receipt) -> bool:
+        """Whether the receipt is this caller's. A delegate has only its own line's."""
+        credential = self.credential
+        if (receipt.holder, receipt.episode) != (credential.holder, credential.episode):
+            return False
+        return not credential.ancestors or credential.id in receipt.lineage.split()
+
+
+def unknown_session() -> SessionUnknown:
+    return SessionUnknown(
+        "This token is not known, or was revoked: ask the operator for a new one."
+    )
+
+
+def standing(project: Project, holder: Member | Agent) -> Role:
+    """What a holder's role gives it now. An agent never has more than its member."""
+    role = project.role(holder.role)
+    if isinstance(holder, Member):
+        return role
+    above = project.role(project.member_of(holder).role)
+    features = shared_features(role.features, above.features)
+    return Role(role.name, max(role.priority, above.priority), features)
+
+
+def derive(credential: Credential, index: Index, identity: Identity | None = None) -> Caller:
+    """The caller that a credential stands for, expired or not."""
+    project = index.project
+    holder = (
+        Member(credential.holder, identity.user, identity.role)
+        if identity
+        else project.holders.get(credential.holder)
+    )
+    if holder is None:
+        raise unknown_session()
+    role, expiry = standing(project, holder), credential.expires_at
+    session = Session(
+        project_id=project.id,
+        user=project.member_of(holder).name,
+        agent=holder.name if isinstance(holder, Agent) else None,
+        role=role.name,
+        priority=role.priority,
+        features=shared_features(frozenset([g.effect for g in credential.grants]), role.features),
+        episode=credential.episode,
+        grants=credential.grants,
+        expires_at=None if expiry is None else datetime.fromtimestamp(expiry, UTC),
+    )
+    return Caller(session, credential, index, identity)
+
+
+def admit(credential: Credential, index: Index, identity: Identity | None = None) -> Caller:
+    """The caller that a credential stands for, if it is still good."""
+    if credential.has_expired(time.time()):
+        raise SessionExpired("This token has expired: ask the operator for a new one.")
+    return derive(credential, index, identity)
+
+
+def at_full_role(holder: Member | Agent, index: Index, episode: str = "") -> Caller:
+    """The most that any session of this holder could be. For judging, never for calling."""
+    credential = Credential(
+        id="",
+        project=index.project.id,
+        holder=holder.id,
+        episode=episode,
+        grants=(Grant("*", "*", None),),
+        created_at=0,
+        expires_at=None,
+    )
+    return derive(credential, index)

@@ -1,0 +1,63 @@
+"""The checks that a surface must pass to reach a caller. `explain` reports these same verdicts."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+from tollbar.gate.caller import Caller
+from tollbar.gate.grants import is_covered
+from tollbar.packages.config import Configs
+from tollbar.packages.package import Package
+from tollbar.packages.surfaces import Metered, Surface
+from tollbar_sdk.access import can_access_scope, has_feature, meets_requires
+
+
+class Check(Struct, frozen=True):
+    rule: Literal[
+        "enabled", "scope", "access feature", "override", "present", "requires", "grant", "needs"
+    ]
+    passed: bool
+    subject: str = ""
+    """The scope, feature, reason for absence or `KIND:NAME` that was judged."""
+
+
+def placement_checks(caller: Caller, package: Package) -> Iterator[Check]:
+    yield Check("enabled", caller.index.project.placement(package.id).enabled)
+    for scope in dict.fromkeys(caller.index.scopes(package)):
+        yield Check("scope", can_access_scope(caller.session, scope), scope)
+
+
+def checks(caller: Caller, surface: Surface, configs: Configs) -> Iterator[Check]:
+    session, index, package = caller.session, caller.index, surface.package
+    placement = index.project.placement(package.id)
+    yield from placement_checks(caller, package)
+    if (feature := package.manifest.requires.access_feature) is not None:
+        yield Check("access feature", has_feature(session, feature), feature)
+    if placement.override is not None:
+        yield Check("override", has_feature(session, placement.override), placement.override)
+    if package.absent:
+        reason = absence(caller, package, configs)
+        yield Check("present", reason is None, reason or "")
+    for feature in surface.requires:
+        yield Check("requires", meets_requires(session, (feature,)), feature)
+        if isinstance(surface, Metered):
+            yield Check("grant", is_covered(session.grants, feature, surface.effect_scope), feature)
+    for kind, name in surface.needs:
+        seen = any(passes(caller, other, configs) for other in index.named(kind, name))
+        yield Check("needs", seen, f"{kind.kind}:{name}")
+
+
+def passes(caller: Caller, surface: Surface, configs: Configs) -> bool:
+    return all(check.passed for check in checks(caller, surface, configs))
+
+
+def absence(caller: Caller, package: Package, configs: Configs) -> str | None:
+    """Why the package says that it is not there for this session, if it does."""
+    if package.absent is None:
+        return None
+    try:
+        reason = package.absent(caller.session, configs.get(package, caller.session.project_id))
+    except (Exception, SystemExit) as error:
+        return configs.secrets.scrub(f"its tollbar_absent hook failed with {error!r}")
+    return None if reason is None else str(reason)

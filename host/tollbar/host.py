@@ -1,0 +1,139 @@
+"""The host: puts the parts together, and owns their lifetimes."""
+
+import asyncio
+import logging
+import threading
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from os import PathLike, fspath
+from pathlib import Path
+from types import ModuleType
+from typing import Any, Self
+
+import anyio
+from anyio import to_thread
+from msgspec import structs
+
+from tollbar.admin import Admin
+from tollbar.admin.desk import Desk
+from tollbar.calls import Calls
+from tollbar.calls.boot import start_packages
+from tollbar.calls.states import States
+from tollbar.doors.address import Address
+from tollbar.doors.app import App
+from tollbar.doors.services import Services
+from tollbar.errors import Conflict, SetupError
+from tollbar.gate import Gate, Sessions
+from tollbar.gate.sessions import Authenticate
+from tollbar.packages.registry import Registry
+from tollbar.settings import Settings, load_settings
+from tollbar.store import Store, store_at
+
+POLL_SECONDS = 1
+log = logging.getLogger("tollbar")
+
+
+class Host:
+    """Runs inside `async with host`, or under the lifespan of `host.app`, on asyncio.
+
+    `config` is the path of a `tollbar.toml`, or what one would hold. `packages` takes modules in
+    place of discovery. `authenticate(token)` returns an `Identity` for a token of your own login.
+    """
+
+    def __init__(
+        self,
+        db: str | PathLike[str] | None = None,
+        *,
+        config: str | PathLike[str] | Mapping[str, Any] | Settings | None = None,
+        public_url: str | None = None,
+        packages: Sequence[ModuleType] | None = None,
+        authenticate: Authenticate | None = None,
+    ) -> None:
+        settings = load_settings(config)
+        self._settings = structs.replace(
+            settings,
+            db=settings.db if db is None else fspath(db),
+            public_url=public_url or settings.public_url,
+        )
+        self._address = Address(self._settings.public_url)
+        self._store = store_at(self._settings.db)
+        self._registry = Registry(self._store, self._settings, packages)
+        self._gate = Gate(self._registry.configs)
+        self._sessions = Sessions(self._registry, authenticate)
+        self._admin = Admin(Desk(self._registry, self._gate, "default"))
+        self._opening = threading.Lock()
+        self._is_open = False
+        self._users = 0
+        self._running = AsyncExitStack()
+        self._services: Services | None = None
+        self.app = App(self._address, lambda: self)
+        """A plain ASGI app, for any server, at the root or mounted below a prefix."""
+
+    @property
+    def admin(self) -> Admin:
+        """What the command line does, as the system. It works before the host starts, too."""
+        self._open()
+        return self._admin
+
+    async def __aenter__(self) -> Self:
+        # Counted, so that a server may run the app's lifespan inside `async with host`.
+        if not self._users:
+            await self._running.enter_async_context(self._run())
+        self._users += 1
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        self._users -= 1
+        if not self._users:
+            with anyio.CancelScope(shield=True):
+                await self._running.aclose()
+
+    def _open(self) -> None:
+        with self._opening:
+            if not self._is_open:
+                _check_workspace(self._settings, self._store)
+                self._store.open(create=True)
+                if not self._admin.projects.list():
+                    with suppress(Conflict):
+                        self._admin.projects.create("default", owner="owner")
+                self._is_open = True
+
+    @asynccontextmanager
+    async def _run(self) -> AsyncIterator[None]:
+        async with AsyncExitStack() as stack:
+            stack.callback(self._store.close)
+            await to_thread.run_sync(self._open)
+            states = States(self._registry.configs)
+            stack.push_async_callback(states.close, self._settings.limits.call_seconds)
+            await start_packages(self._registry, states)
+            worker = await to_thread.run_sync(self._store.enlist)
+            calls = Calls(self._registry, self._gate, self._sessions, states, worker)
+            stack.push_async_callback(calls.close)
+            stack.callback(asyncio.create_task(self._watch_sources()).cancel)
+            self._services = Services(
+                self._settings, self._address, self._store, self._sessions, self._gate, calls
+            )
+            self.app.open(self._services)
+            stack.callback(self.app.close)
+            yield
+
+    async def _watch_sources(self) -> None:
+        while True:
+            await anyio.sleep(POLL_SECONDS)
+            try:
+                await to_thread.run_sync(self._registry.poll)
+            except Exception:
+                log.exception("The sources could not be checked for changed packages.")
+
+
+def _check_workspace(settings: Settings, store: Store) -> None:
+    if settings.workspace_root is None:
+        return
+    root = Path(settings.workspace_root).resolve()
+    if not root.is_dir():
+        raise SetupError(f"The workspace root {root} is not a folder: create it, or name another.")
+    if store.path and store.path.is_relative_to(root):
+        raise SetupError(
+            f"The store {store.path} lies under the workspace root, where the coding tools could "
+            "reach it: move one of them."
+        )

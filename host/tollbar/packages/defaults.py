@@ -1,0 +1,89 @@
+"""Merging `defaultRoleGrants` into a project's roles."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+
+from msgspec import structs
+
+from tollbar.packages.features import HOST_FEATURES, is_platform
+from tollbar.packages.index import Index
+from tollbar.packages.package import Package
+from tollbar.packages.surfaces import Loaded
+from tollbar.store import Connection, audit
+from tollbar.store.projects import Role, revise, save_role
+
+PROTECTED_PRIORITY = 2
+Offer = tuple[Package, str, str]
+"""A package's default grant: a role's name, and a feature."""
+
+
+def claims(loaded: Iterable[Loaded]) -> Mapping[str, set[str]]:
+    """For each feature, the ids of the packages that provide or require it."""
+    found: dict[str, set[str]] = defaultdict(set)
+    for each in loaded:
+        manifest = each.package.manifest
+        features = {feature.id for feature in manifest.provided}
+        features.update(feature for surface in each.surfaces for feature in surface.requires)
+        features.add(manifest.requires.access_feature or "")
+        for feature in features:
+            found[feature].add(manifest.id)
+    return found
+
+
+def skip_reason(
+    package: Package, role: Role | None, feature: str, claimed: Mapping[str, set[str]]
+) -> str | None:
+    """Why the merge skips this default grant, if it does."""
+    built_in = package.origin == "built-in"
+    if feature == "*" or is_platform(feature):
+        return "`*` and platform features are never granted by default"
+    if all(provided.id != feature for provided in package.manifest.provided):
+        return "the package does not provide it"
+    if feature in HOST_FEATURES:
+        return "the host provides it"
+    if not feature.startswith(f"{package.id}.") and claimed.get(feature, set()) - {package.id}:
+        return "it is outside the package's prefix, and another package provides or requires it"
+    if role is None:
+        return "there is no such role"
+    if not built_in and ("*" in role.features or role.priority <= PROTECTED_PRIORITY):
+        return "a role this strong gets a package's features only when an owner grants them"
+    return None
+
+
+def open_offers(db: Connection, index: Index) -> list[Offer]:
+    """The default grants that this project has not been offered yet."""
+    project = index.project
+    made = set(db.rows("SELECT package, role, feature FROM offers WHERE project = ?", project.id))
+    return [
+        (package, role, feature)
+        for package in index.active
+        if index.is_shared(package) and project.placement(package.id).enabled
+        for role, features in package.manifest.requires.default_role_grants.items()
+        for feature in dict.fromkeys(features)
+        if (package.id, role, feature) not in made and (role + feature).isprintable()
+    ]
+
+
+def merge_defaults(db: Connection, index: Index) -> None:
+    """Make each open offer, once. The project must be locked.
+
+    A skipped offer counts as made too. Otherwise creating a role under a name that a package
+    mentions would hand its creator features that they do not hold.
+    """
+    project, offers = index.project, open_offers(db, index)
+    if not offers:
+        return
+    claimed = claims(index.loaded)
+    granted: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for package, role, feature in offers:
+        if skip_reason(package, project.roles.get(role), feature, claimed) is None:
+            granted[package.id, role].append(feature)
+    roles = dict(project.roles)
+    for (id, role), features in granted.items():
+        roles[role] = structs.replace(roles[role], features=roles[role].features.union(features))
+        audit.record(db, project.id, "role.defaults", role, package=id, grant=features)
+    for role in {role for _, role in granted}:
+        save_role(db, project.id, roles[role])
+    rows = [(project.id, package.id, role, feature) for package, role, feature in offers]
+    db.run_values("INSERT INTO offers VALUES {values}", rows)
+    revise(db, project.id)

@@ -1,0 +1,21 @@
+"""The features that the host itself provides."""
+
+from tollbar.packages.manifest import ProvidedFeature
+
+HOST_FEATURES = {
+    id: ProvidedFeature(id=id, title=title, description=description)
+    for id, title, description in (
+        ("project.members", "Members", "Invite, change and remove members; revoke credentials."),
+        ("project.roles", "Roles", "Create and edit roles; explain access."),
+        ("project.packages", "Packages", "Enable, scope and restrict packages."),
+        ("project.agents", "Agents", "Provision agents from team members."),
+        ("project.audit", "Audit", "Read the audit trail, episodes and receipts."),
+        ("files.read", "Read files", "Read the files of sources."),
+        ("files.write", "Write files", "Change the files of sources."),
+    )
+}
+
+
+def is_platform(feature: str) -> bool:
+    """Whether the feature marks a decision that reaches outside the caller's project."""
+    return feature.startswith("platform.")

@@ -1,0 +1,73 @@
+"""Every surface that one project has, before the gate."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from tollbar.packages.package import Package
+from tollbar.packages.surfaces import Loaded, Surface
+from tollbar.store.projects import Project
+
+
+class Shelf:
+    """The surfaces of some packages, by kind and by name."""
+
+    def __init__(self, loaded: Iterable[Loaded]) -> None:
+        self.loaded = tuple(loaded)
+        self.active = tuple(each.package for each in self.loaded if each.state == "active")
+        self.by_name: dict[tuple[type[Surface], str], tuple[Surface, ...]] = {}
+        by_kind: dict[type[Surface], list[Surface]] = defaultdict(list)
+        for each in self.loaded:
+            if each.state == "active":
+                for surface in each.surfaces:
+                    key = type(surface), surface.name
+                    self.by_name[key] = (*self.by_name.get(key, ()), surface)
+                    by_kind[type(surface)].append(surface)
+        self.by_kind = {kind: tuple(surfaces) for kind, surfaces in by_kind.items()}
+
+
+@dataclass(frozen=True, eq=False)
+class Index:
+    """A project at one revision, with the installed packages and its own folder packages."""
+
+    project: Project
+    installed: Shelf
+    folders: Shelf
+
+    def surfaces(self, kind: type[Surface]) -> tuple[Surface, ...]:
+        return self.installed.by_kind.get(kind, ()) + self.folders.by_kind.get(kind, ())
+
+    def named(self, kind: type[Surface], name: str) -> tuple[Surface, ...]:
+        """Several only where folder packages share an id and no caller can see two of them."""
+        key = kind, name
+        return self.installed.by_name.get(key, ()) + self.folders.by_name.get(key, ())
+
+    @property
+    def loaded(self) -> tuple[Loaded, ...]:
+        return self.installed.loaded + self.folders.loaded
+
+    @cached_property
+    def active(self) -> tuple[Package, ...]:
+        return self.installed.active + self.folders.active
+
+    def scopes(self, package: Package) -> tuple[str, str]:
+        """Its source's scope and its own. A caller must be in both."""
+        return package.scope, self.project.placement(package.id).scope
+
+    def is_shared(self, package: Package) -> bool:
+        return self.scopes(package) == ("project", "project")
+
+    @cached_property
+    def private_scopes(self) -> frozenset[str]:
+        return frozenset(s for each in self.active for s in self.scopes(each)) - {"project"}
+
+    @cached_property
+    def conditional(self) -> tuple[Package, ...]:
+        """The packages that can declare themselves absent for a session."""
+        return tuple(package for package in self.active if package.absent)
+
+    @cached_property
+    def stamp(self) -> object:
+        """Stands for this index in a cache's key without keeping it alive."""
+        return object()

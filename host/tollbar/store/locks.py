@@ -1,0 +1,78 @@
+"""Side files beside a SQLite store: one that queues writers, and one for each live worker."""
+
+import os
+import secrets
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+if sys.platform == "win32":
+
+    def _take(descriptor: int, *, wait: bool) -> bool:
+        # Without flock, SQLite's own retries order the writers, and no worker is known to be dead.
+        return wait
+
+else:
+    import fcntl
+
+    def _take(descriptor: int, *, wait: bool) -> bool:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX if wait else fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+        return True
+
+
+@contextmanager
+def held(path: Path) -> Iterator[None]:
+    """Hold the file's lock. SQLite's `busy_timeout` only polls, so it starves a second writer."""
+    descriptor = os.open(path, os.O_RDONLY | os.O_CREAT, 0o600)
+    try:
+        _take(descriptor, wait=True)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+class Roster:
+    """A worker holds the lock on its own file; the system lets go of it when the process dies."""
+
+    def __init__(self, store: Path) -> None:
+        self._folder = store.parent
+        self._prefix = f"{store.name}-worker-"
+
+    @contextmanager
+    def enlisted(self) -> Iterator[int]:
+        """Enter under the writers' lock, so that no one sweeps a file before it is held."""
+        for path in self._files():
+            if not self._is_held(path):
+                path.unlink(missing_ok=True)
+        worker = secrets.randbits(31)
+        path = self._folder / f"{self._prefix}{worker}"
+        try:
+            with held(path):
+                yield worker
+        finally:
+            with suppress(OSError):
+                path.unlink()
+
+    def live(self) -> set[int]:
+        return {
+            int(path.name[len(self._prefix) :]) for path in self._files() if self._is_held(path)
+        }
+
+    def _files(self) -> list[Path]:
+        return [
+            path
+            for path in self._folder.iterdir()
+            if path.name.startswith(self._prefix) and path.name[len(self._prefix) :].isdecimal()
+        ]
+
+    @staticmethod
+    def _is_held(path: Path) -> bool:
+        try:
+            with path.open("rb") as file:
+                return not _take(file.fileno(), wait=False)
+        except FileNotFoundError:
+            return False

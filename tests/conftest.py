@@ -1,0 +1,34 @@
+import pytest
+from hypothesis import settings
+
+from tests.support.databases import new_database
+from tests.support.hosts import Running
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture
+def db(tmp_path):
+    """Where a new store can be made: a SQLite path, or a database under TOLLBAR_TEST_POSTGRES."""
+    with new_database(tmp_path) as location:
+        yield location
+
+
+@pytest.fixture
+def start(db):
+    """Starts hosts on this test's store: `start(module, ..., config={...})`."""
+    started = []
+
+    def start(*packages, **options):
+        started.append(Running(options.pop("db", db), *packages, **options))
+        return started[-1]
+
+    yield start
+    for running in reversed(started):
+        running.stop()
