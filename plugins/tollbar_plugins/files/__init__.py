@@ -1,0 +1,1 @@
+"""Tools for the files in a project's sources."""
