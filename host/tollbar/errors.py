@@ -37,6 +37,10 @@ class NotFound(TollbarError):
     status = 404
 
 
+class MethodNotAllowed(TollbarError):
+    status = 405
+
+
 class Conflict(TollbarError):
     status = 409
 

@@ -93,7 +93,9 @@ class Calls:
     async def route(self, caller: Caller, name: str, request: Request) -> Outcome:
         """`request` has its path parameters, and a body that has already arrived."""
         route, origin = self.gate.find(caller, Route, name), Origin("rest")
-        arguments = {**request.query_params, **request.path_params}
+        query = {key: request.query_params.getlist(key) for key in request.query_params}
+        arguments: dict[str, Any] = {key: v if v[1:] else v[0] for key, v in query.items()}
+        arguments |= {key: str(value) for key, value in request.path_params.items()}
         bound = route.handler.bind(arguments)
         if route.handler.request_parameter:
             bound[route.handler.request_parameter] = request

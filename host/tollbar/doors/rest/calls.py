@@ -1,0 +1,43 @@
+"""Calling a tool or a workflow."""
+
+from typing import Any
+
+from msgspec import Raw, Struct
+from starlette.responses import Response
+
+from tollbar.calls import Origin, Outcome
+from tollbar.doors.http import error_response, json_response
+from tollbar.doors.rest.endpoint import Endpoint, Exchange
+
+
+class Answer(Struct, rename="camel"):
+    invocation_id: str
+    result: Any
+
+
+async def call_tool(exchange: Exchange, name: str, body: Any) -> Response:
+    """Call a tool. The body is its arguments; `Idempotency-Key` chooses the task id."""
+    calls = exchange.services.calls
+    return _reply(await calls.tool(exchange.caller, name, body, _origin(exchange)))
+
+
+async def run_workflow(exchange: Exchange, name: str, body: Any) -> Response:
+    """Run a workflow. The body is its inputs; `Idempotency-Key` covers the whole run."""
+    calls = exchange.services.calls
+    return _reply(await calls.workflow(exchange.caller, name, body, _origin(exchange)))
+
+
+def _origin(exchange: Exchange) -> Origin:
+    return Origin("rest", exchange.request.headers.get("idempotency-key"))
+
+
+def _reply(outcome: Outcome) -> Response:
+    if outcome.error:
+        return error_response(outcome.error, outcome.invocation_id)
+    return json_response(Answer(outcome.invocation_id, Raw(outcome.result)))
+
+
+ENDPOINTS = (
+    Endpoint("POST", "/v1/tools/{name}", call_tool, returns=Answer),
+    Endpoint("POST", "/v1/workflows/{name}", run_workflow, returns=Answer),
+)

@@ -1,0 +1,154 @@
+"""What the caller can see."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from starlette.responses import PlainTextResponse, Response
+
+from tollbar.doors.prompt import prompt_text
+from tollbar.doors.rest.endpoint import Endpoint, Exchange
+from tollbar.doors.rest.package_routes import INERT
+from tollbar.errors import NotFound
+from tollbar.packages import surfaces as kinds
+from tollbar.packages.surfaces import Skill, Surface, Tool, Widget
+
+WIDGET_POLICY = (
+    "sandbox allow-scripts; default-src 'none'; script-src 'unsafe-inline'; "
+    "style-src 'unsafe-inline'; img-src data:; form-action 'none'"
+)
+"""Opened as a page of its own, a widget has an opaque origin and no network."""
+
+Catalog = dict[str, list[dict[str, Any]]]
+
+
+def _metering(surface: kinds.Metered) -> dict[str, Any]:
+    return {"cost": surface.cost, "effectScope": surface.effect_scope}
+
+
+def _tool(tool: Tool) -> dict[str, Any]:
+    schemas = {"inputSchema": tool.input_schema, "outputSchema": tool.output_schema}
+    return _metering(tool) | schemas | {"annotations": tool.annotations}
+
+
+def _route(route: kinds.Route) -> dict[str, Any]:
+    path = f"/packages/{route.package.id}{route.path}"
+    return _metering(route) | {"method": route.method, "path": path}
+
+
+SECTIONS: Mapping[str, tuple[type[Surface], Callable[[Any], dict[str, Any]]]] = {
+    "packages": (kinds.Overview, lambda it: {"version": it.package.version}),
+    "tools": (Tool, _tool),
+    "routes": (kinds.Route, _route),
+    "resources": (kinds.Resource, lambda it: {"uri": it.uri, "mimeType": it.mime_type}),
+    "skills": (Skill, lambda it: {"uri": it.uri}),
+    "widgets": (Widget, lambda it: {"uri": it.uri}),
+    "dock": (kinds.Dock, lambda it: {"label": it.label, "widget": it.widget}),
+    "commands": (kinds.Command, lambda it: {"arguments": it.parameters}),
+    "workflows": (
+        kinds.Workflow,
+        lambda it: {"inputs": it.inputs, "tools": [step.tool for step in it.steps]},
+    ),
+    "team": (kinds.TeamMember, lambda it: {"role": it.role, "instructions": it.instructions}),
+}
+
+
+def _entry(exchange: Exchange, surface: Surface, details: dict[str, Any]) -> dict[str, Any]:
+    entry = {
+        "name": surface.name,
+        "package": surface.package.id,
+        "title": surface.title,
+        "description": surface.description,
+        "requires": surface.requires,
+    }
+    widget = surface.widget if isinstance(surface, Tool) else None
+    if widget and exchange.services.gate.get(exchange.caller, Widget, widget):
+        details["widget"] = widget
+    return entry | details
+
+
+def _listing(exchange: Exchange, *sections: str) -> Response:
+    gate, caller = exchange.services.gate, exchange.caller
+
+    def encode() -> bytes:
+        return msgspec.json.encode(
+            {
+                name: [_entry(exchange, each, details(each)) for each in gate.list(caller, kind)]
+                for name, (kind, details) in SECTIONS.items()
+                if name in sections
+            }
+        )
+
+    body = exchange.listings.get((gate.view(caller), sections), encode)
+    return Response(body, media_type="application/json")
+
+
+def catalog(exchange: Exchange) -> Response:
+    """Everything that I can see, by kind."""
+    return _listing(exchange, *SECTIONS)
+
+
+def tools(exchange: Exchange) -> Response:
+    """The catalog's tools alone."""
+    return _listing(exchange, "tools")
+
+
+def skills(exchange: Exchange) -> Response:
+    """The catalog's skills alone."""
+    return _listing(exchange, "skills")
+
+
+def widgets(exchange: Exchange) -> Response:
+    """The catalog's widgets alone."""
+    return _listing(exchange, "widgets")
+
+
+def prompt(exchange: Exchange) -> Response:
+    """Text for an agent's system prompt: my packages and skills."""
+    return PlainTextResponse(prompt_text(exchange.services.gate, exchange.caller))
+
+
+def widget(exchange: Exchange, name: str) -> Response:
+    """A widget's HTML."""
+    html = exchange.services.gate.find(exchange.caller, Widget, name).html
+    return Response(
+        html, headers={"Content-Security-Policy": WIDGET_POLICY}, media_type="text/html"
+    )
+
+
+class SkillText(Struct):
+    name: str
+    description: str
+    content: str
+    files: list[str]
+
+
+def skill(exchange: Exchange, name: str) -> SkillText:
+    """A skill's SKILL.md, and the paths of its files."""
+    found = exchange.services.gate.find(exchange.caller, Skill, name)
+    content = found.files["SKILL.md"].read().decode()
+    return SkillText(found.name, found.description, content, list(found.files))
+
+
+def skill_file(exchange: Exchange, name: str, path: str) -> Response:
+    """One file of a skill."""
+    import mimetypes
+
+    files = exchange.services.gate.find(exchange.caller, Skill, name).files
+    if path not in files:
+        raise NotFound(f"The skill {name} has no file {path[:200]!r}.")
+    media_type = mimetypes.guess_type(path)[0] or "application/octet-stream"
+    return Response(files[path].read(), 200, {"Content-Security-Policy": INERT}, media_type)
+
+
+ENDPOINTS = (
+    Endpoint("GET", "/v1/catalog", catalog, returns=Catalog),
+    Endpoint("GET", "/v1/tools", tools, returns=Catalog),
+    Endpoint("GET", "/v1/skills", skills, returns=Catalog),
+    Endpoint("GET", "/v1/widgets", widgets, returns=Catalog),
+    Endpoint("GET", "/v1/prompt", prompt, returns="text/plain"),
+    Endpoint("GET", "/v1/widgets/{name}", widget, returns="text/html"),
+    Endpoint("GET", "/v1/skills/{name}", skill),
+    Endpoint("GET", "/v1/skills/{name}/{path:path}", skill_file, returns="*/*"),
+)

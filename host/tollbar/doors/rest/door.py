@@ -1,0 +1,71 @@
+"""Signs a request in, then finds its endpoint among those that exist for the caller."""
+
+from functools import partial
+
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import BaseRoute, Match
+from starlette.types import Receive, Scope, Send
+
+from tollbar.doors.http import json_response, sign_in
+from tollbar.doors.rest import admin, calls, catalog, episodes, session
+from tollbar.doors.rest.endpoint import Endpoint, Exchange
+from tollbar.doors.rest.package_routes import package_choices
+from tollbar.doors.rest.routing import Choice, choose, own_path
+from tollbar.doors.services import Services
+from tollbar.gate.cache import Cache
+from tollbar.settings import MIB
+from tollbar.store.projects import read_revision
+
+
+class Health:
+    def __init__(self, services: Services) -> None:
+        self._store = services.store
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self._store.lookup(read_revision, "default")
+        await json_response({"status": "ok"})(scope, receive, send)
+
+
+def openapi(exchange: Exchange) -> Response:
+    """This document: the API as the caller can use it."""
+    from tollbar.doors.rest.openapi import document
+
+    return json_response(document(exchange, ENDPOINTS))
+
+
+ENDPOINTS = (
+    *calls.ENDPOINTS,
+    *session.ENDPOINTS,
+    *catalog.ENDPOINTS,
+    *episodes.ENDPOINTS,
+    *admin.ENDPOINTS,
+    Endpoint("GET", "/v1/openapi.json", openapi, returns=dict),
+)
+
+
+class RestDoor(BaseRoute):
+    routes = ENDPOINTS
+
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._listings: Cache[bytes] = Cache(16 * MIB, len)
+
+    def matches(self, scope: Scope) -> tuple[Match, Scope]:
+        return Match.FULL, {}
+
+    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        caller = await sign_in(self._services, scope)
+        exchange = Exchange(self._services, caller, Request(scope, receive), self._listings)
+        path = own_path(scope)
+        choices = (
+            package_choices(exchange, path)
+            if path.startswith("/packages/")
+            else (
+                Choice(endpoint.method, partial(endpoint.answer, exchange, in_path))
+                for endpoint in self.routes
+                if (in_path := endpoint.match(path)) is not None and endpoint.exists_for(caller)
+            )
+        )
+        response = await choose(scope["method"], choices)
+        await response(scope, receive, send)

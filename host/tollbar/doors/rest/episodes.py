@@ -1,0 +1,5 @@
+"""The episodes endpoints."""
+
+from tollbar.doors.rest.endpoint import Endpoint
+
+ENDPOINTS: tuple[Endpoint, ...] = ()
