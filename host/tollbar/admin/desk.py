@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
-from tollbar.errors import Forbidden, NotFound
+from tollbar.errors import Forbidden, InvalidRequest, NotFound
 from tollbar.gate import Caller, Gate
 from tollbar.gate.caller import admit, unknown_session
 from tollbar.packages.index import Index
@@ -53,6 +53,17 @@ class Work:
                 f"{self.project.id} has no agent {name[:255]!r}: see `tollbar agent list`."
             )
         return self.project.agents[name]
+
+    def holder_id(self, scope: str) -> str | None:
+        """What the store keeps for a scope: its member's or agent's id, or `None` for `project`."""
+        if scope == "project":
+            return None
+        kind, _, name = scope.partition(":")
+        if kind not in ("user", "agent") or not name:
+            raise InvalidRequest(
+                f"{scope[:80]!r} is not a scope: write project, user:NAME or agent:NAME."
+            )
+        return (self.member(name) if kind == "user" else self.agent(name)).id
 
     def own_holder(self) -> Member | Agent | None:
         """The caller's own member or agent; `None` for the system."""
