@@ -1,0 +1,94 @@
+"""The flags that commands share, and the settings and store that they name."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from functools import wraps
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from tollbar.cli.output import reserve_stdout
+
+if TYPE_CHECKING:
+    from tollbar.admin import Admin
+    from tollbar.settings import Settings
+
+DEFAULT_CONFIG = "tollbar.toml"
+DEFAULT_PROJECT = "default"
+Function = Callable[..., Any]
+
+
+def filled(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
+    """An empty value is usually a shell variable that was not set."""
+    if value is not None and not value.strip():
+        raise click.BadParameter("it is empty, so give it a value or leave it out")
+    return value
+
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+config_option = click.option(
+    "--config", metavar="FILE", callback=filled, help=f"The config.  [default: {DEFAULT_CONFIG}]"
+)
+db_option = click.option(
+    "--db",
+    metavar="PATH|URL",
+    envvar="TOLLBAR_DB",
+    callback=filled,
+    help="The store: a file or a postgresql:// URL.  [default: $TOLLBAR_DB, or tollbar.db]",
+)
+project_option = click.option(
+    "--project", metavar="ID", callback=filled, help=f"The project.  [default: {DEFAULT_PROJECT}]"
+)
+
+
+def store_options(function: Function) -> Function:
+    return db_option(project_option(config_option(function)))
+
+
+def read_settings(config: str | None, **flags: Any) -> "Settings":
+    """The config's settings, under each flag that was given."""
+    from msgspec.structs import replace
+
+    from tollbar.settings import load_settings
+
+    if config is None and os.path.lexists(DEFAULT_CONFIG):
+        config = DEFAULT_CONFIG
+    given = {name: value for name, value in flags.items() if value is not None}
+    return replace(load_settings(config), **given)
+
+
+@contextmanager
+def open_admin(
+    settings: "Settings", project: str | None = None, *, create: bool = False
+) -> Iterator["Admin"]:
+    """The administration functions, as the system. Only `create` makes or migrates a store."""
+    from msgspec.structs import replace
+
+    from tollbar.admin import Admin
+    from tollbar.admin.desk import Desk
+    from tollbar.gate import Gate
+    from tollbar.packages.registry import Registry
+    from tollbar.store import store_at
+    from tollbar.store.boots import last_boot
+
+    reserve_stdout()
+    with closing(store_at(settings.db)) as store:
+        store.open(create=create)
+        with store.read() as db:
+            boot = last_boot(db)
+        if boot and settings.workspace_root is None:
+            settings = replace(settings, workspace_root=boot.workspace_root)
+        registry = Registry(store, settings)
+        yield Admin(Desk(registry, Gate(registry.configs), project or DEFAULT_PROJECT))
+
+
+def administers(function: Function) -> Function:
+    """Give a command the store's flags, and an `Admin` for them as its first argument."""
+
+    @wraps(function)
+    def command(db: str | None, project: str | None, config: str | None, **options: Any) -> Any:
+        with open_admin(read_settings(config, db=db), project) as admin:
+            return function(admin, **options)
+
+    return store_options(command)

@@ -1,0 +1,135 @@
+"""Printing. Standard output holds the answer alone, and users' text is only ever text."""
+
+import io
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, redirect_stdout
+from datetime import datetime
+from typing import Any, TextIO, TypeVar
+
+import click
+
+T = TypeVar("T")
+_ANSWER = "tollbar.answer"
+UNBOUNDED = 1_000_000
+"""The width at which tables are laid out, so that no id is cut or wrapped."""
+
+
+def plain(text: str) -> str:
+    """The text, with all that a terminal would act on spelled out, line ends too."""
+    if text.isprintable():
+        return text
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
+def reserve_stdout() -> TextIO:
+    """Until the command ends, all but `say` and its kin goes to standard error.
+
+    Call it before importing a package, which may print.
+    """
+    context = click.get_current_context().find_root()
+    if _ANSWER not in context.meta:
+        context.meta[_ANSWER] = context.with_resource(_diverted())
+    answer: TextIO = context.meta[_ANSWER]
+    return answer
+
+
+@contextmanager
+def _diverted() -> Iterator[TextIO]:
+    with ExitStack() as stack:
+        answer = sys.stdout or io.StringIO()
+        if answer is sys.__stdout__ and sys.stderr:
+            # The descriptor too, for extension modules and child processes.
+            answer.flush()
+            own = os.dup(1)
+            stack.callback(os.close, own)
+            stack.callback(os.dup2, own, 1)
+            stack.callback(answer.flush)
+            os.dup2(2, 1)
+            answer = stack.enter_context(open(own, "w", encoding=answer.encoding, closefd=False))
+        stack.enter_context(redirect_stdout(sys.stderr))
+        yield answer
+
+
+def write(stream: TextIO, text: str) -> None:
+    encoding = stream.encoding or "utf-8"
+    stream.write(text.encode(encoding, "backslashreplace").decode(encoding))
+    stream.flush()
+
+
+def say(*lines: str) -> None:
+    """Lines of the answer, on standard output."""
+    _answer("".join(f"{plain(line)}\n" for line in lines))
+
+
+def _answer(text: str) -> None:
+    try:
+        write(reserve_stdout(), text)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), reserve_stdout().fileno())
+        raise click.ClickException(
+            f"Cannot write to standard output ({error.strerror}): send it somewhere else."
+        ) from None
+
+
+def note(line: str) -> None:
+    """A line beside the answer, on standard error."""
+    if sys.stderr:
+        write(sys.stderr, f"{plain(line)}\n")
+
+
+def warn(line: str) -> None:
+    note(f"Warning: {line}")
+
+
+def say_json(value: Any) -> None:
+    import json
+
+    import msgspec
+
+    # The standard encoder, because it escapes every control character.
+    _answer(json.dumps(msgspec.to_builtins(value, enc_hook=os.fspath), indent=2) + "\n")
+
+
+def say_table(items: Iterable[T], columns: Mapping[str, Callable[[T], object]]) -> None:
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(*map(str.upper, columns), box=None, pad_edge=False)
+    for item in items:
+        table.add_row(*(Text(plain(cell(value(item)))) for value in columns.values()))
+    console = Console(file=reserve_stdout(), width=UNBOUNDED, height=UNBOUNDED)
+    with console.capture() as captured:
+        console.print(table)
+    _answer("".join(f"{line.rstrip()}\n" for line in captured.get().splitlines()))
+
+
+def say_listing(
+    items: Iterable[T], columns: Mapping[str, Callable[[T], object]], as_json: bool, empty: str = ""
+) -> None:
+    """A table, or the whole items as JSON. `empty` is noted in place of a table without rows."""
+    items = list(items)
+    if as_json:
+        say_json(items)
+    elif items:
+        say_table(items, columns)
+    else:
+        note(empty)
+
+
+def cell(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, datetime):
+        return f"{value:%Y-%m-%dT%H:%M:%SZ}"
+    if isinstance(value, list | tuple):
+        value = ", ".join(map(cell, value))
+    return "-" if value in (None, "") else str(value)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,43 @@
+"""`serve`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from tollbar.cli.options import filled, read_settings, store_options
+from tollbar.cli.output import reserve_stdout, warn
+
+PORT = click.IntRange(0, 65535)
+
+
+@click.command()
+@click.option("--host", metavar="ADDRESS", callback=filled, help="[default: 127.0.0.1]")
+@click.option("--port", metavar="N", type=PORT, help="0 takes a free port.  [default: 8420]")
+@click.option("--workers", metavar="N", type=click.IntRange(1), help="Processes.  [default: 1]")
+@click.option(
+    "--public-url",
+    metavar="URL",
+    callback=filled,
+    help="The https URL at which users reach the host, through a TLS proxy.",
+)
+@click.option(
+    "--workspace-root",
+    metavar="DIR",
+    callback=filled,
+    help="Turn on the coding tools, which act in DIR/<episode>.",
+)
+@click.option("--strict/--no-strict", default=None, help="Stop if a package fails to load.")
+@click.option("--log-format", type=click.Choice(["text", "json"]), help="[default: text]")
+@store_options
+def serve(config: str | None, project: str | None, workspace_root: str | None, **flags: Any) -> int:
+    """Serve the installed packages over MCP, A2A and HTTP. Creates or migrates the store."""
+    # Absolute, because commands in other folders read it back from the store.
+    root = workspace_root and str(Path(workspace_root).expanduser().absolute())
+    settings = read_settings(config, workspace_root=root, **flags)
+    if project not in (None, "default"):
+        warn("`serve` serves every project in the store, whatever --project says.")
+    reserve_stdout()
+    from tollbar import server
+
+    return server.serve(settings)

@@ -1,0 +1,152 @@
+"""`session`."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+from datetime import timedelta
+from typing import Any
+
+import click
+
+from tollbar.admin import Admin
+from tollbar.admin.sessions import DEFAULT_TTL, Preview
+from tollbar.cli.options import (
+    DEFAULT_PROJECT,
+    administers,
+    filled,
+    json_option,
+    open_admin,
+    read_settings,
+    store_options,
+)
+from tollbar.cli.output import cell, counted, note, say, say_listing
+from tollbar.cli.root import Group
+from tollbar.cli.terminal import confirm
+from tollbar.cli.token_file import token_file
+from tollbar.errors import Forbidden, InvalidRequest
+from tollbar.gate.grants import parse_grant
+from tollbar.store import store_at
+from tollbar_sdk import Grant
+
+
+@click.group(cls=Group)
+def session() -> None:
+    """Mint, revoke and list sessions. All work while the host runs."""
+
+
+def _grants(context: click.Context, option: click.Parameter, texts: Sequence[str]) -> list[Grant]:
+    try:
+        return [parse_grant(text) for text in texts]
+    except InvalidRequest as error:
+        raise click.BadParameter(str(error)) from None
+
+
+@session.command()
+@click.option("--episode", metavar="ID", required=True, help="The unit of work that it is for.")
+@click.option(
+    "--grant",
+    "grants",
+    metavar="EFFECT=SCOPE:BUDGET",
+    multiple=True,
+    required=True,
+    callback=_grants,
+    help="Repeats. The budget is N, N/day or unlimited; '*=*:unlimited' is the whole role.",
+)
+@click.option("--user", metavar="USER", help="Whom it acts for, if there are several members.")
+@click.option("--agent", metavar="NAME", help="The agent that it acts for, in place of a user.")
+@click.option(
+    "--ttl",
+    metavar="SECONDS",
+    type=click.IntRange(1),
+    default=DEFAULT_TTL,
+    show_default=True,
+    help="How long it lasts.",
+)
+@click.option("--out", metavar="FILE", callback=filled, help="Write the token here, as mode 0600.")
+@store_options
+def mint(
+    out: str | None, db: str | None, project: str | None, config: str | None, **terms: Any
+) -> None:
+    """Show what a session would grant, ask on the terminal, and print its token."""
+    if terms["user"] is not None and terms["agent"] is not None:
+        raise click.UsageError("Give --user or --agent, not both")
+    settings = read_settings(config, db=db)
+    with open_admin(settings, project) as admin:
+        preview = admin.sessions.preview(**terms)
+        shown = [*_describe(preview, project or DEFAULT_PROJECT, terms["episode"], terms["ttl"])]
+        with token_file(out, store_at(settings.db).path) if out else nullcontext(say) as deliver:
+            if not confirm(shown, "Mint this session?"):
+                raise Forbidden("Nothing was minted: run it again and answer y to mint.")
+            # The prompt may have waited for hours, and the yes was for what it showed.
+            now = admin.sessions.preview(**terms)
+            if (now.user, now.role) != (preview.user, preview.role):
+                raise Forbidden(
+                    "The member changed meanwhile, so nothing was minted: run it again."
+                )
+            minted = admin.sessions.mint(**terms)
+            try:
+                deliver(minted.token)
+            except BaseException:
+                admin.sessions.revoke(minted.credential_id)
+                raise
+    note(f"credential_id={minted.credential_id}")
+    if out:
+        say(f"Wrote the token to {out}; it expires at {cell(minted.expires_at)}.")
+
+
+def _describe(preview: Preview, project: str, episode: str, ttl: int) -> Iterator[str]:
+    holder = f"{preview.agent}, an agent of {preview.user}" if preview.agent else preview.user
+    joins = ", who joins by invitation" if preview.invited else ""
+    yield f"For      {holder} (role {preview.role}){joins}"
+    yield f"Project  {project}"
+    yield f"Episode  {episode}, which has spent {preview.episode_spend}"
+    yield f"Lasts    {ttl} s ({timedelta(seconds=ttl)})"
+    warnings = []
+    for each in preview.grants:
+        grant = Grant(each.effect, each.scope, each.budget, each.daily)
+        yield f"Grant    {grant}, with {each.spend} spent{' today' if each.daily else ''}"
+        if not each.reaches:
+            warnings.append(
+                f"Warning: {grant} would reach nothing: check its effect and scope against "
+                "`tollbar feature list` and `tollbar role list`."
+            )
+        elif each.budget is not None and each.spend >= each.budget:
+            warnings.append(f"Warning: {grant} has no budget left in this episode.")
+    yield from warnings
+
+
+@session.command()
+@click.argument("credential_id", required=False)
+@click.option("--episode", metavar="ID", help="Revoke all of this episode's sessions.")
+@administers
+def revoke(admin: Admin, credential_id: str | None, episode: str | None) -> None:
+    """End a session and all that were delegated from it, from their next request."""
+    if (credential_id is None) == (episode is None):
+        raise click.UsageError("Give either a credential id or --episode")
+    if count := admin.sessions.revoke(credential_id, episode=episode):
+        say(f"Revoked {counted(count, 'session')}.")
+    else:
+        # The id is not repeated: it may be a token, pasted by mistake.
+        what = "with that credential id" if episode is None else f"in the episode {episode}"
+        say(f"Nothing was revoked: this project has no session {what}; see `tollbar session list`.")
+
+
+@session.command("list")
+@click.option("--episode", metavar="ID", help="Only this episode's.")
+@json_option
+@administers
+def list_sessions(admin: Admin, episode: str | None, as_json: bool) -> None:
+    """List the sessions, expired ones too."""
+    say_listing(
+        admin.sessions.list(episode=episode),
+        {
+            "credential id": lambda s: s.credential_id,
+            "user": lambda s: s.user,
+            "agent": lambda s: s.agent,
+            "episode": lambda s: s.episode,
+            "expires": lambda s: s.expires_at,
+            "state": lambda s: "expired" if s.expired else "delegated" if s.parent else "live",
+            "grants": lambda s: s.grants,
+        },
+        as_json,
+        "There are no sessions: make one with `tollbar session mint`.",
+    )

@@ -1,0 +1,29 @@
+"""`init`: the store as a whole."""
+
+import click
+
+from tollbar.cli.options import DEFAULT_PROJECT, open_admin, read_settings, store_options
+from tollbar.cli.output import counted, say, warn
+from tollbar.store import store_at
+from tollbar.store.projects import check_name
+
+
+@click.command()
+@click.option("--owner", metavar="NAME", help="The project's first owner.  [default: owner]")
+@store_options
+def init(owner: str | None, db: str | None, project: str | None, config: str | None) -> None:
+    """Create the store, a project and its owner. On an existing store, migrate it."""
+    first = check_name("owner" if owner is None else owner, "user")
+    settings, id = read_settings(config, db=db), project or DEFAULT_PROJECT
+    name = store_at(settings.db).name
+    with open_admin(settings, id, create=True) as admin:
+        found = {each.id: each.members for each in admin.projects.list()}
+        if not found or (project and project not in found):
+            admin.projects.create(id, owner=first)
+            say(f"Created the project {id} in {name}, with the owner {first}.")
+            return
+        held = ", ".join(f"{id} ({counted(members, 'member')})" for id, members in found.items())
+        say(f"The store {name} is up to date, and has {counted(len(found), 'project')}: {held}.")
+        members = admin.members.list() if id in found else ()
+        if owner and not any((each.user, each.role) == (owner, "owner") for each in members):
+            warn(f"--owner is only for a new project: make {owner} one with `tollbar member`.")

@@ -1,0 +1,33 @@
+"""Asking the person at the controlling terminal, for whom no pipe or flag can answer."""
+
+import sys
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from tollbar.cli.output import plain, write
+from tollbar.errors import Forbidden
+
+KEYBOARD, SCREEN = ("CONIN$", "CONOUT$") if sys.platform == "win32" else ("/dev/tty", "/dev/tty")
+
+
+def confirm(lines: Sequence[str], question: str) -> bool:
+    with ExitStack() as stack:
+        try:
+            keyboard = stack.enter_context(Path(KEYBOARD).open(errors="replace"))
+            screen = stack.enter_context(Path(SCREEN).open("w")) if keyboard.isatty() else None
+        except OSError:
+            screen = None
+        if screen is None:
+            raise Forbidden(
+                "Minting needs a person's answer, and there is no controlling terminal: run it in "
+                "one, or mint from Python with host.admin.sessions.mint."
+            )
+        write(screen, "".join(f"{plain(line)}\n" for line in lines) + f"{question} [y/N] ")
+        answer = ""
+        try:
+            answer = keyboard.readline()
+        finally:
+            if not answer.endswith("\n"):
+                write(screen, "\n")
+        return answer.strip().lower() in ("y", "yes")
