@@ -279,6 +279,13 @@ def test_lookalike_recursive_classes_are_told_apart_without_exponential_backtrac
     assert "`value" in refusal(taking(Left | Right), {"value": {"next": value, "side": None}})
 
 
+def test_the_first_member_of_a_union_that_takes_a_value_wins():
+    def plan(a: date | str, b: str | date): ...
+
+    bound = read(plan)[0].handler.bind({"a": "2030-01-02", "b": "2030-01-02"})
+    assert bound == {"a": date(2030, 1, 2), "b": "2030-01-02"}
+
+
 def test_a_float_too_large_to_be_exact_is_not_an_integer():
     assert "expected `int`" in refusal(taking(int), {"value": 1e17})
 

@@ -63,14 +63,16 @@ class Schemas:
             raise Invalid(f"{describe(hint)} is not supported ({reason})", _SUPPORTED) from None
 
     def _shape(self, hint: Any, limits: Limits) -> Shape:
+        # Unions are equal in any order, but the first member that takes a value wins.
+        key = (hint, get_args(hint)) if is_union(hint) else hint
         try:
-            made = None if limits else self._made.get(hint)
+            made = None if limits else self._made.get(key)
         except TypeError:
             return self._make(hint, limits)
         if made is None:
             made = self._make(hint, limits)
             if not limits and "$ref" not in made.schema:
-                self._made[hint] = made
+                self._made[key] = made
         return made
 
     def _make(self, hint: Any, limits: Limits) -> Shape:
