@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import NoReturn
 
 import click
 
@@ -16,8 +17,8 @@ INTERRUPTED = 130
 PIPE_CLOSED = 141
 
 
-def main() -> int:
-    """Run as the process's whole purpose, and return its exit status."""
+def main() -> NoReturn:
+    """Run as the process's whole purpose, and exit."""
     status = run(sys.argv[1:])
     # What a package prints as the process ends is no part of the answer, and Python's last flush
     # would complain of a closed pipe.
@@ -25,7 +26,7 @@ def main() -> int:
         sys.stdout.flush()
     with suppress(OSError):
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-    return status
+    sys.exit(status)
 
 
 def run(arguments: Sequence[str]) -> int:
