@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
-from enum import Enum, IntEnum
+from enum import Enum, Flag, IntEnum
 from pathlib import Path
 from typing import (
     Annotated,
@@ -48,6 +48,16 @@ class Colour(Enum):
 
 class Level(IntEnum):
     LOW = 1
+
+
+class Mode(Flag):
+    READ = 1
+    WRITE = 2
+
+
+@pydantic.dataclasses.dataclass
+class Order:
+    item_count: int = pydantic.Field(alias="itemCount", ge=1)
 
 
 class Pen(Struct, rename="camel"):
@@ -171,6 +181,9 @@ HINTS = [
     (Annotated[list[int], at.MaxLen(1)], [1], [1], [1, 2]),
     (Annotated[str, pydantic.Field(pattern="^a", max_length=2)], "ab", "ab", "b"),
     (Annotated[str, pydantic.AfterValidator(str.upper)], "a", "A", 1),
+    (Annotated[Decimal, pydantic.Field(gt=0)], "1.5", Decimal("1.5"), 0),
+    (Mode, 3, Mode.READ | Mode.WRITE, "READ"),
+    (Order, {"itemCount": 1}, Order(itemCount=1), {"itemCount": 0}),
     (pydantic.PositiveInt, 1, 1, 0),
     (pydantic.HttpUrl, "https://example.com/", pydantic.HttpUrl("https://example.com/"), 1),
     (Pen, {"inkColour": "red", "width": 2.0}, Pen(Colour.RED, 2), {"inkColour": "red", "w": 1}),

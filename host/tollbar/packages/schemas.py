@@ -5,6 +5,8 @@ from collections import abc, deque
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
 from enum import Enum, Flag
 from itertools import repeat
 from pathlib import PurePath
@@ -14,7 +16,7 @@ import msgspec
 from typing_extensions import NotRequired, ReadOnly, Required  # noqa: UP035
 
 from tollbar.packages import shapes
-from tollbar.packages.hints import Notes, describe, is_union, resolve
+from tollbar.packages.hints import Notes, core, describe, is_pydantic_field, is_union, resolve
 from tollbar.packages.names import Invalid
 from tollbar.packages.records import fields_of, is_record, own_docstring
 from tollbar.packages.references import Definitions, kinds_of, references, with_type
@@ -102,9 +104,14 @@ class Schemas:
             return self._choice(get_args(hint))
         if type(hint).__name__ == "TypeAliasType":
             return self._named(hint, self._alias)
-        if hasattr(hint, "__get_pydantic_core_schema__") or hasattr(hint, "__pydantic_validator__"):
+        # A pydantic dataclass is validated by pydantic, but encoded like any other.
+        validates = hasattr(hint, "__pydantic_validator__") and not self._output
+        if validates or hasattr(hint, "__get_pydantic_core_schema__"):
             return self._pydantic(hint)
-        if isinstance(hint, type) and issubclass(hint, Enum) and not issubclass(hint, Flag):
+        if isinstance(hint, type) and issubclass(hint, Flag):
+            bits = self._leaf(int, {"ge": 0})
+            return replace(bits, convert=shapes.guarded(lambda value: hint(bits.convert(value))))
+        if isinstance(hint, type) and issubclass(hint, Enum):
             return described(self._choice(tuple(hint)), own_docstring(hint))
         if self._output and isinstance(hint, type) and issubclass(hint, Block):
             raise Invalid("content blocks have no schema", _SUPPORTED)
@@ -113,7 +120,9 @@ class Schemas:
     def _annotated(self, hint: Any, limits: Limits) -> Shape:
         inner, *metadata = get_args(hint)
         notes = Notes().read(metadata)
-        if notes.needs_pydantic:
+        # msgspec limits only ints and floats, where a `Field` limits decimals and dates too.
+        wider = notes.limits and core(inner) in (Decimal, date, datetime, time, timedelta)
+        if notes.needs_pydantic or (wider and any(map(is_pydantic_field, metadata))):
             shape = self._pydantic(hint)
         else:
             shape = self._shape(inner, {**notes.limits, **limits})
@@ -138,7 +147,7 @@ class Schemas:
             raise Invalid(f"{describe(hint)} cannot be sent as JSON", _SUPPORTED)
         limited = Annotated[hint, msgspec.Meta(**limits)] if limits else hint
         schema = self.definitions.inline(msgspec.json.schema(limited))
-        if getattr(hint, "__name__", "") == "datetime" and "format" not in schema:
+        if hint is datetime and "format" not in schema:
             # The format `date-time` would forbid a time without a zone, which msgspec takes.
             schema["examples"] = ["2030-01-31T09:30:00" + ("" if "tz" in limits else "Z")]
         return Shape(schema, shapes.leaf(limited, self._strict), kinds_of(schema))
