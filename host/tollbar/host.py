@@ -22,7 +22,7 @@ from tollbar.calls.states import States
 from tollbar.doors.address import Address
 from tollbar.doors.app import App
 from tollbar.doors.services import Services
-from tollbar.errors import Conflict, SetupError
+from tollbar.errors import Conflict, SetupError, TollbarError
 from tollbar.gate import Gate, Sessions
 from tollbar.gate.sessions import Authenticate
 from tollbar.packages.registry import Registry
@@ -30,6 +30,7 @@ from tollbar.settings import Settings, load_settings
 from tollbar.store import Store, store_at
 
 POLL_SECONDS = 1
+TALLY_SECONDS = 60
 log = logging.getLogger("tollbar")
 
 
@@ -110,6 +111,8 @@ class Host:
             calls = Calls(self._registry, self._gate, self._sessions, states, worker)
             stack.push_async_callback(calls.close)
             stack.callback(asyncio.create_task(self._watch_sources()).cancel)
+            stack.push_async_callback(self._record_failures)
+            stack.callback(asyncio.create_task(self._tally_failures()).cancel)
             self._services = Services(
                 self._settings, self._address, self._store, self._sessions, self._gate, calls
             )
@@ -124,6 +127,17 @@ class Host:
                 await to_thread.run_sync(self._registry.poll)
             except Exception:
                 log.exception("The sources could not be checked for changed packages.")
+
+    async def _tally_failures(self) -> None:
+        while True:
+            await anyio.sleep(TALLY_SECONDS)
+            await self._record_failures()
+
+    async def _record_failures(self) -> None:
+        try:
+            await to_thread.run_sync(self._sessions.failures.flush)
+        except TollbarError as error:
+            log.warning("The count of failed sign-ins could not be written. %s", error)
 
 
 def _check_workspace(settings: Settings, store: Store) -> None:

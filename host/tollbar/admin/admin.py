@@ -3,9 +3,13 @@
 from dataclasses import replace
 
 from tollbar.admin.agents import Agents
+from tollbar.admin.audit import Audit
 from tollbar.admin.desk import Desk
+from tollbar.admin.explain import Explainer
+from tollbar.admin.features import Features
 from tollbar.admin.invitations import Invitations
 from tollbar.admin.members import Members
+from tollbar.admin.packages import Packages
 from tollbar.admin.projects import Projects
 from tollbar.admin.roles import Roles
 from tollbar.admin.sessions import Sessions
@@ -22,6 +26,10 @@ class Admin:
         self.roles = Roles(desk)
         self.agents = Agents(desk)
         self.sessions = Sessions(desk)
+        self.packages = Packages(desk)
+        self.features = Features(desk)
+        self.explain = Explainer(desk)
+        self.audit = Audit(desk)
 
     def within(self, project: str) -> "Admin":
         """The same functions for another project."""

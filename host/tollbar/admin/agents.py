@@ -1,9 +1,11 @@
 """Agents, each provisioned from a team member and belonging to one member."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from msgspec import Struct
 
+from tollbar.admin.advice import command
 from tollbar.admin.desk import Section, Work
 from tollbar.admin.members import delete_holder
 from tollbar.errors import Conflict, Forbidden, InvalidRequest, NotFound
@@ -41,11 +43,12 @@ class Agents(Section):
             if user is None:
                 raise InvalidRequest("Say whose agent this is, with --user.")
             member = work.member(user)
-            template = self._desk.gate.get(
-                work.caller or at_full_role(member, index), TeamMember, team_member
-            )
+            viewer = work.caller or at_full_role(member, replace(index, project=work.project))
+            template = self._desk.gate.get(viewer, TeamMember, team_member)
             if template is None:
-                hint = "" if work.caller else f": see `tollbar explain {team_member} --user {user}`"
+                surface = f"team:{team_member[:128]}"
+                why = command(work.project.id, "explain", surface, options=[("user", user)])
+                hint = "" if work.caller else f": see `{why}`"
                 raise NotFound(f"Unknown team member {team_member[:128]!r}{hint}.")
             work.check_roles(template.role)
             if name in work.project.agents:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
+from tollbar.admin.advice import command
 from tollbar.errors import Forbidden, InvalidRequest, NotFound
 from tollbar.gate import Caller, Gate
 from tollbar.gate.caller import admit, unknown_session
@@ -42,16 +43,14 @@ class Work:
 
     def member(self, name: str) -> Member:
         if name not in self.project.members:
-            raise NotFound(
-                f"{name[:255]!r} is not a member of {self.project.id}: see `tollbar member list`."
-            )
+            listing = command(self.project.id, "member list")
+            raise NotFound(f"{name[:255]!r} is not a member of {self.project.id}: see `{listing}`.")
         return self.project.members[name]
 
     def agent(self, name: str) -> Agent:
         if name not in self.project.agents:
-            raise NotFound(
-                f"{self.project.id} has no agent {name[:255]!r}: see `tollbar agent list`."
-            )
+            listing = command(self.project.id, "agent list")
+            raise NotFound(f"{self.project.id} has no agent {name[:255]!r}: see `{listing}`.")
         return self.project.agents[name]
 
     def holder_id(self, scope: str) -> str | None:
@@ -92,6 +91,10 @@ class Desk:
         """The project's packages. The first use imports them. Never call it inside `change`."""
         return self.registry.index(self.project)
 
+    def preview(self) -> Index:
+        """As `index`, but a package that is new to the project grants nothing yet."""
+        return self.caller.index if self.caller else self.registry.preview(self.project)
+
     def require_system(self) -> None:
         if self.caller is not None:
             raise Forbidden("Only the operator can do this, on the command line.")
@@ -101,6 +104,13 @@ class Desk:
         """A snapshot, for a caller who administers one of the features, if any are given."""
         with self.registry.store.read() as db:
             yield self._work(db, read_project(db, self.project), features)
+
+    @contextmanager
+    def survey(self, *features: str) -> Iterator[tuple[Work, Index]]:
+        """As `read`, with a preview of the packages in that snapshot."""
+        index = self.preview()
+        with self.read(*features) as work:
+            yield work, replace(index, project=work.project)
 
     @contextmanager
     def change(self, *features: str, revises: bool = True) -> Iterator[Work]:
@@ -115,9 +125,11 @@ class Desk:
         if caller is not None:
             if not caller.identity and read_credential(db, caller.credential.id) is None:
                 raise unknown_session()
-            caller = admit(
-                caller.credential, replace(caller.index, project=project), caller.identity
-            )
+            index = caller.index
+            # A new index each time would push other callers' listings out of the gate's cache.
+            if index.project.revision != project.revision:
+                index = replace(index, project=project)
+            caller = admit(caller.credential, index, caller.identity)
             if features and not any(map(caller.administers, features)):
                 raise Forbidden(f"This takes the feature {features[0]}, with a grant of scope *.")
         return Work(db, project, caller)

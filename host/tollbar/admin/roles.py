@@ -1,12 +1,16 @@
 """Roles."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from msgspec import Struct
 
+from tollbar.admin import sight
+from tollbar.admin.advice import command
 from tollbar.admin.desk import Section, Work
+from tollbar.admin.features import catalog
 from tollbar.errors import Conflict, Forbidden, InvalidRequest, NotFound
+from tollbar.packages.defaults import read_offers, withhold
 from tollbar.packages.features import HOST_FEATURES
 from tollbar.packages.names import Invalid, check_feature
 from tollbar.store.projects import UNDEFINED_PRIORITY, Role, check_name, save_role
@@ -35,8 +39,9 @@ class RoleInfo(Struct, frozen=True, rename="camel"):
     built_in: bool
 
 
-def _info(role: Role) -> RoleInfo:
-    return RoleInfo(role.name, role.priority, sorted(role.features), role.name in BUILT_IN_ROLES)
+def _info(role: Role, hidden: Collection[tuple[str, str]] = ()) -> RoleInfo:
+    features = sorted(each for each in role.features if (role.name, each) not in hidden)
+    return RoleInfo(role.name, role.priority, features, role.name in BUILT_IN_ROLES)
 
 
 class Roles(Section):
@@ -45,7 +50,8 @@ class Roles(Section):
         self._desk.index()
         with self._desk.read("project.roles") as work:
             roles = sorted(work.project.roles.values(), key=lambda role: (role.priority, role.name))
-        return [_info(role) for role in roles]
+            hidden = self._hidden_defaults(work)
+        return [_info(role, hidden) for role in roles]
 
     def create(self, name: str, *, priority: int) -> RoleInfo:
         role = Role(check_name(name, "role"), _checked_priority(priority))
@@ -88,9 +94,10 @@ class Roles(Section):
             _check_held(work, added)
             role = Role(name, priority, (old.features | added) - removed)
             save_role(work.db, work.project.id, role)
+            withhold(work.db, work.project.id, name, removed)
             changes = {"grant": sorted(added), "revoke": sorted(removed), "priority": priority}
             work.record("role.edit", name, **changes)
-        return _info(role)
+            return _info(role, self._hidden_defaults(work))
 
     def delete(self, name: str) -> None:
         with self._desk.change("project.roles") as work:
@@ -104,10 +111,23 @@ class Roles(Section):
             work.db.run("DELETE FROM roles WHERE project = ? AND name = ?", work.project.id, name)
             work.record("role.delete", name)
 
+    def _hidden_defaults(self, work: Work) -> set[tuple[str, str]]:
+        """Each (role, feature) that is there only because of a package hidden from the caller."""
+        if (caller := work.caller) is None:
+            return set()
+        packages = sight.package_ids(self._desk.gate, caller)
+        known = {"*", *(each.id for each in catalog(caller.index, caller))}
+        return {
+            (role, feature)
+            for package, role, feature in read_offers(work.db, work.project.id)
+            if package and package not in packages and feature not in known
+        }
+
 
 def _defined(work: Work, name: str) -> Role:
     if name not in work.project.roles:
-        raise NotFound(f"There is no role {name[:255]!r}: see `tollbar role list`.")
+        listing = command(work.project.id, "role list")
+        raise NotFound(f"There is no role {name[:255]!r}: see `{listing}`.")
     return work.project.roles[name]
 
 
@@ -123,12 +143,17 @@ def _check_held(work: Work, features: frozenset[str]) -> None:
         return
     session = work.caller.session
     for feature in sorted(features):
-        if not has_feature(session, feature):
-            raise Forbidden(
-                f"You can grant only what you hold, and you do not hold {feature}. Even an admin "
-                "holds a package's feature only once an owner grants it: "
-                f"`tollbar role grant {session.role} {feature}`."
-            )
+        if has_feature(session, feature):
+            continue
+        refusal = f"You can grant only what you hold, and you do not hold {feature}"
+        if feature == "*":
+            raise Forbidden(f"{refusal}: ask an owner.")
+        if work.project.role(session.role).features & {feature, "*"}:
+            raise Forbidden(f"{refusal} in this session: use one with a grant that names it.")
+        raise Forbidden(
+            f"{refusal}. Even an admin holds a package's feature only once an owner grants it: "
+            f"`{command(work.project.id, 'role grant', session.role, feature)}`."
+        )
 
 
 def _checked_priority(priority: int) -> int:

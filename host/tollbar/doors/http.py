@@ -20,11 +20,15 @@ BEARER = re.compile(rb"bearer +([A-Za-z0-9._~+/-]+=*) *", re.IGNORECASE)
 async def sign_in(services: Services, scope: Scope) -> Caller:
     """The request's caller. Only this one header carries a credential."""
     values = header_values(scope, b"authorization")
-    if not values:
-        raise SessionAbsent("This needs a token: send `Authorization: Bearer <token>`.")
-    if len(values) > 1 or not (match := BEARER.fullmatch(values[0])):
-        raise InvalidSession("Send one header, of the form `Authorization: Bearer <token>`.")
-    return await services.sessions.resolve(match[1].decode())
+    if len(values) == 1 and (match := BEARER.fullmatch(values[0])):
+        return await services.sessions.resolve(match[1].decode())
+    error = (
+        InvalidSession("Send one header, of the form `Authorization: Bearer <token>`.")
+        if values
+        else SessionAbsent("This needs a token: send `Authorization: Bearer <token>`.")
+    )
+    services.sessions.failures.count(error)
+    raise error
 
 
 async def read_body(scope: Scope, receive: Receive, limit: int, name: str = "body-bytes") -> bytes:

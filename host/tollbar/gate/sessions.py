@@ -7,12 +7,13 @@ from collections.abc import Awaitable, Callable
 
 from anyio import to_thread
 
-from tollbar.errors import InvalidSession, TollbarError, Unavailable
+from tollbar.errors import InvalidSession, SessionExpired, SessionUnknown, TollbarError, Unavailable
 from tollbar.gate.caller import Caller, Identity, admit, unknown_session
 from tollbar.gate.grants import parse_grant
 from tollbar.packages.index import Index
 from tollbar.packages.registry import Registry
 from tollbar.store import credentials
+from tollbar.store.audit import NO_PROJECT, FailedSignIns
 from tollbar.store.credentials import Credential
 from tollbar.store.projects import check_name, read_revision
 
@@ -27,8 +28,21 @@ class Sessions:
         self._registry = registry
         self._store = registry.store
         self._authenticate = authenticate
+        self.failures = FailedSignIns(registry.store)
 
     async def resolve(self, token: str) -> Caller:
+        try:
+            return await self._resolve(token)
+        except (InvalidSession, SessionUnknown) as error:
+            self.failures.count(error)
+            raise
+        except SessionExpired as error:
+            id = credentials.credential_id(token)
+            found = await self._store.lookup(credentials.read_credential, id)
+            self.failures.count(error, found[0].project if found else NO_PROJECT)
+            raise
+
+    async def _resolve(self, token: str) -> Caller:
         id = credentials.credential_id(token)
         if TOKEN.fullmatch(token):
             if caller := await self._stored(id):

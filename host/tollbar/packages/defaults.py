@@ -13,13 +13,14 @@ from tollbar.store import Connection, audit
 from tollbar.store.projects import Role, revise, save_role
 
 PROTECTED_PRIORITY = 2
+ANY_PACKAGE = ""
 Offer = tuple[Package, str, str]
 """A package's default grant: a role's name, and a feature."""
 
 
-def claims(loaded: Iterable[Loaded]) -> Mapping[str, set[str]]:
+def claims(loaded: Iterable[Loaded]) -> defaultdict[str, set[str]]:
     """For each feature, the ids of the packages that provide or require it."""
-    found: dict[str, set[str]] = defaultdict(set)
+    found: defaultdict[str, set[str]] = defaultdict(set)
     for each in loaded:
         manifest = each.package.manifest
         features = {feature.id for feature in manifest.provided}
@@ -50,17 +51,29 @@ def skip_reason(
     return None
 
 
+def read_offers(db: Connection, project: str) -> set[tuple[str, str, str]]:
+    """Each (package id, role, feature) that will not be offered again."""
+    return set(db.rows("SELECT package, role, feature FROM offers WHERE project = ?", project))
+
+
+def withhold(db: Connection, project: str, role: str, features: Iterable[str]) -> None:
+    """After a revoke, no package's defaults give these to the role, even a later version's."""
+    rows = [(project, ANY_PACKAGE, role, feature) for feature in features]
+    db.run_values("INSERT INTO offers VALUES {values} ON CONFLICT DO NOTHING", rows)
+
+
 def open_offers(db: Connection, index: Index) -> list[Offer]:
     """The default grants that this project has not been offered yet."""
     project = index.project
-    made = set(db.rows("SELECT package, role, feature FROM offers WHERE project = ?", project.id))
+    made = read_offers(db, project.id)
     return [
         (package, role, feature)
         for package in index.active
         if index.is_shared(package) and project.placement(package.id).enabled
         for role, features in package.manifest.requires.default_role_grants.items()
         for feature in dict.fromkeys(features)
-        if (package.id, role, feature) not in made and (role + feature).isprintable()
+        if made.isdisjoint([(package.id, role, feature), (ANY_PACKAGE, role, feature)])
+        and (role + feature).isprintable()
     ]
 
 
@@ -74,6 +87,12 @@ def merge_defaults(db: Connection, index: Index) -> None:
     if not offers:
         return
     claimed = claims(index.loaded)
+    # What the operator's own restrictions require is not a stranger's to hand out.
+    for id, placement in project.placements.items():
+        claimed[placement.override or ""].add(id)
+    for rule in (rule for source in project.sources.values() for rule in source.rules):
+        for feature in rule.requires:
+            claimed[feature].add(ANY_PACKAGE)
     granted: dict[tuple[str, str], list[str]] = defaultdict(list)
     for package, role, feature in offers:
         if skip_reason(package, project.roles.get(role), feature, claimed) is None:

@@ -1,0 +1,84 @@
+"""Reading the audit trail."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from tollbar.admin import sight
+from tollbar.admin.desk import Section, Work, moment
+from tollbar.errors import InvalidRequest
+from tollbar.gate import Caller
+from tollbar.packages.surfaces import TeamMember
+from tollbar.store.audit import NO_PROJECT
+from tollbar.store.base import Row, marks
+from tollbar_sdk.access import can_access_scope
+
+LONGEST_PAGE = 1000
+
+
+class AuditEntry(Struct, frozen=True, rename="camel"):
+    id: str
+    at: datetime
+    project: str | None
+    """`None` where it is about the whole host. Only the system sees those."""
+    actor: str | None
+    """`user:NAME`, `agent:NAME`, or `None` for the system."""
+    action: str
+    subject: str
+    package: str | None
+    detail: dict[str, Any]
+
+
+class AuditPage(Struct, frozen=True, rename="camel"):
+    entries: Sequence[AuditEntry]
+    next: str | None
+    """The `before` of the next page, if there is one."""
+
+
+class Audit(Section):
+    def list(self, *, before: str | None = None, limit: int = 100) -> AuditPage:
+        """Newest first."""
+        if not 1 <= limit <= LONGEST_PAGE:
+            raise InvalidRequest(f"A page holds 1 to {LONGEST_PAGE} entries: give such a limit.")
+        if before is not None and not (before.isascii() and before.isalnum()):
+            raise InvalidRequest(f"{before[:80]!r} is not an entry's id: take one from a page.")
+        with self._desk.read("project.audit") as work:
+            projects = [work.project.id] if work.caller else [work.project.id, NO_PROJECT]
+            rows = [row for each in projects for row in self._rows(work, each, before, limit + 1)]
+        rows.sort(key=lambda row: row[0], reverse=True)
+        entries = [self._entry(work.caller, row) for row in rows[:limit]]
+        return AuditPage(entries, entries[-1].id if len(rows) > limit else None)
+
+    def _rows(self, work: Work, project: str, before: str | None, limit: int) -> Sequence[Row]:
+        """Hidden entries are left out in the query, so that a page's length tells nothing."""
+        where, values = "project = ?", [project]
+        if before is not None:
+            where += " AND id < ?"
+            values.append(before)
+        if caller := work.caller:
+            # The empty name keeps each list valid SQL.
+            packages = ["", *sight.package_ids(self._desk.gate, caller)]
+            every = work.project.sources.values()
+            sources = ["", *(s.name for s in every if can_access_scope(caller.session, s.scope))]
+            where += f" AND (package IS NULL OR package IN ({marks(packages)}))"
+            where += f" AND (action NOT LIKE ? OR subject IN ({marks(sources)}))"
+            values += [*packages, "source.%", *sources]
+        return work.db.rows(
+            "SELECT id, at, project, actor, action, subject, package, detail FROM audit "
+            f"WHERE {where} ORDER BY id DESC LIMIT ?",
+            *values,
+            limit,
+        )
+
+    def _entry(self, caller: Caller | None, row: Row) -> AuditEntry:
+        id, at, project, actor, action, subject, package, text = row
+        detail = msgspec.json.decode(text)
+        if caller:
+            detail.pop("path", None)
+            template = detail.get("teamMember")
+            if template and not self._desk.gate.get(caller, TeamMember, template):
+                del detail["teamMember"]
+        return AuditEntry(id, moment(at), project or None, actor, action, subject, package, detail)

@@ -1,0 +1,98 @@
+"""The feature catalog. It is derived from what is loaded, and never stored."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from msgspec import Struct, structs
+
+from tollbar.admin import sight
+from tollbar.admin.desk import Section
+from tollbar.gate import Caller
+from tollbar.packages.features import HOST_FEATURES, is_platform
+from tollbar.packages.index import Index
+from tollbar.packages.manifest import ProvidedFeature
+from tollbar.packages.package import Package
+from tollbar.packages.surfaces import Overview
+
+
+class Consumer(Struct, frozen=True):
+    kind: str
+    name: str
+
+
+class FeatureInfo(Struct, frozen=True, kw_only=True, rename="camel"):
+    """One feature under one package, which provides it, is gated by it, or both."""
+
+    id: str
+    title: str
+    description: str
+    tier: Literal["project", "platform"]
+    package: str | None
+    """`None` is the host."""
+    provided: bool = False
+    access: bool = False
+    override: bool = False
+    consumers: Sequence[Consumer] = ()
+
+
+class Features(Section):
+    def list(self) -> Sequence[FeatureInfo]:
+        """The host's features, then each package's."""
+        with self._desk.survey(*sight.MANAGING) as (work, index):
+            consumers: dict[str, dict[Consumer, None]] = defaultdict(dict)
+            for surface in sight.surfaces(self._desk.gate, index, work):
+                gates = _gates(index, surface.package) if isinstance(surface, Overview) else ()
+                for feature in filter(None, (*surface.requires, *gates)):
+                    consumers[feature][Consumer(surface.kind, surface.name)] = None
+            return [
+                structs.replace(each, consumers=[*consumers[each.id]])
+                for each in catalog(index, work.caller)
+            ]
+
+
+def catalog(index: Index, caller: Caller | None) -> Sequence[FeatureInfo]:
+    """Without consumers. A disabled package stays in, so its grants can be settled beforehand."""
+    packages = [e.package for e in sight.managed(index, caller) if e.state != "quarantined"]
+    words = {each.id: each for package in packages for each in package.manifest.provided}
+    rows = [_row(feature, None, provided=True) for feature in HOST_FEATURES.values()]
+    for package in sorted(packages, key=lambda package: package.id):
+        rows += _rows(index, package, words)
+    return [*{(row.package, row.id): row for row in rows}.values()]
+
+
+def _gates(index: Index, package: Package) -> tuple[str | None, str | None]:
+    return package.manifest.requires.access_feature, index.project.placement(package.id).override
+
+
+def _rows(
+    index: Index, package: Package, words: dict[str, ProvidedFeature]
+) -> Iterator[FeatureInfo]:
+    # A package must not retitle one of the host's features to make it look harmless.
+    own = {each.id: each for each in package.manifest.provided if each.id not in HOST_FEATURES}
+    access, override = _gates(index, package)
+    for id in dict.fromkeys(filter(None, (*own, access, override))):
+        feature = HOST_FEATURES.get(id) or own.get(id) or words.get(id) or ProvidedFeature(id=id)
+        yield _row(
+            feature, package.id, provided=id in own, access=id == access, override=id == override
+        )
+
+
+def _row(
+    feature: ProvidedFeature,
+    package: str | None,
+    *,
+    provided: bool,
+    access: bool = False,
+    override: bool = False,
+) -> FeatureInfo:
+    return FeatureInfo(
+        id=feature.id,
+        title=feature.title or feature.id,
+        description=feature.description,
+        tier="platform" if is_platform(feature.id) else "project",
+        package=package,
+        provided=provided,
+        access=access,
+        override=override,
+    )

@@ -1,0 +1,81 @@
+"""Whether a package is being served, and its faults as the asker may read them."""
+
+import os
+import re
+from collections.abc import Sequence
+
+from msgspec import Struct, structs
+
+from tollbar.admin.desk import Work
+from tollbar.packages.index import Index
+from tollbar.packages.package import Fault, Package
+from tollbar.packages.surfaces import Loaded
+from tollbar.store.boots import last_boot
+from tollbar_sdk.access import has_feature
+
+_ABSOLUTE_PATH = re.compile(r"""(?<![\w:/.~-])(?:/|[A-Za-z]:\\)[^\s'"),;]+""")
+_IN_PROJECT = re.compile(r"in the project ([\w-]+), ")
+
+
+class Health(Struct, frozen=True):
+    faults: Sequence[Fault]
+    last_boot: Sequence[str]
+    """The faults for which `serve` last quarantined a package that loads here."""
+    quarantined: bool
+    dormant: bool
+
+
+class Examiner:
+    """A caller is talking to the running host. The system may be a command that runs beside it."""
+
+    def __init__(self, work: Work, index: Index) -> None:
+        self._caller = work.caller
+        self._index = index
+        self._boot = None if work.caller else last_boot(work.db)
+
+    def health(self, loaded: Loaded) -> Health:
+        package, quarantined = loaded.package, loaded.state == "quarantined"
+        boot = self._boot if package.origin != "folder" else None
+        rivals = sum(each.package.id == package.id for each in self._index.installed.loaded) > 1
+        then = boot.quarantined.get(package.id, []) if boot and not (quarantined or rivals) else []
+        dormant = package.id in boot.dormant if boot else loaded.state == "dormant"
+        return Health(self._faults(loaded), then, quarantined or bool(then), dormant)
+
+    def without_paths(self, text: str, package: Package) -> str:
+        """For a caller, paths in the package become relative, and all others go."""
+        if self._caller is None:
+            return text
+        # Known folders go first and whole, because their names may hold spaces.
+        folders = {each.package.root for each in self._index.loaded}
+        folders |= {source.path for source in self._index.project.sources.values()}
+        names = sorted((str(each) for each in folders if each.is_absolute()), key=len, reverse=True)
+
+        def shorten(match: re.Match[str]) -> str:
+            if match[1] == str(package.root):
+                return (match[2] or "").lstrip(os.sep) or "the package's folder"
+            return "[path]"
+
+        known = "|".join(map(re.escape, names)) or "(?!)"
+        text = re.sub(rf"""({known})(?![\w.-])([\\/][^\s'"),;]*)?""", shorten, text)
+        return _ABSOLUTE_PATH.sub("[path]", text)
+
+    def _faults(self, loaded: Loaded) -> Sequence[Fault]:
+        if self._caller is None:
+            return loaded.faults
+        # A lesser fault names a part of the package whose own gate could not be read.
+        sees_all = has_feature(self._caller.session, "*")
+        shown = [fault for fault in loaded.faults if sees_all or fault.level == "error"]
+        return [self._told(fault, loaded.package) for fault in shown]
+
+    def _told(self, fault: Fault, package: Package) -> Fault:
+        where = _IN_PROJECT.match(fault.cause)
+        if where and where[1] != self._index.project.id:
+            return Fault(
+                file="the package's folder",
+                cause="it could not start on this host",
+                fix="ask the operator, whose log has the cause",
+            )
+        file, cause, fix = (
+            self.without_paths(text, package) for text in (fault.file, fault.cause, fault.fix)
+        )
+        return structs.replace(fault, file=file, cause=cause, fix=fix)

@@ -1,0 +1,172 @@
+"""How a project holds its packages: enabled or not, their scope and their override."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal
+
+from msgspec import UNSET, Struct, UnsetType
+
+from tollbar.admin import sight
+from tollbar.admin.advice import command, did_you_mean
+from tollbar.admin.desk import Section, Work
+from tollbar.admin.features import catalog
+from tollbar.admin.health import Examiner, Health
+from tollbar.errors import InvalidRequest, NotFound
+from tollbar.packages.features import is_platform
+from tollbar.packages.index import Index
+from tollbar.packages.package import Fault, Package
+from tollbar.packages.surfaces import Loaded
+from tollbar.store.projects import read_project
+
+State = Literal["active", "disabled", "dormant", "quarantined"]
+
+
+class PackageInfo(Struct, frozen=True, kw_only=True, rename="camel"):
+    id: str
+    title: str
+    description: str
+    state: State
+    """A dormant package is enabled, but the host has not imported it."""
+    enabled: bool
+    origin: str
+    provider: str
+    version: str
+    scope: str
+    access_feature: str | None
+    override: str | None
+    faults: Sequence[Fault]
+    last_boot: Sequence[str]
+    """The faults for which `serve` last quarantined a package that loads here."""
+    notice: str | None
+    admin_lacks: Sequence[str]
+    """The package's features that no owner has granted to the role admin."""
+    grant_command: str | None
+
+
+class Packages(Section):
+    """Nothing here merges default grants: a new package can be scoped before it grants anything."""
+
+    def list(self) -> Sequence[PackageInfo]:
+        with self._desk.survey(*sight.MANAGING) as (work, index):
+            examiner = Examiner(work, index)
+            found = sorted(sight.managed(index, work.caller), key=lambda each: each.package.id)
+            return [_info(work, index, each, examiner.health(each)) for each in found]
+
+    def enable(self, id: str) -> PackageInfo:
+        return self.change(id, enabled=True)
+
+    def disable(self, id: str) -> PackageInfo:
+        return self.change(id, enabled=False)
+
+    def scope(self, id: str, scope: str) -> PackageInfo:
+        return self.change(id, scope=scope)
+
+    def restrict(self, id: str, feature: str) -> PackageInfo:
+        """Also require this feature, in place of any earlier override."""
+        return self.change(id, override=feature)
+
+    def unrestrict(self, id: str) -> PackageInfo:
+        return self.change(id, override=None)
+
+    def change(
+        self,
+        id: str,
+        *,
+        enabled: bool | UnsetType = UNSET,
+        scope: str | UnsetType = UNSET,
+        override: str | UnsetType | None = UNSET,
+    ) -> PackageInfo:
+        """Make all of these changes, or none."""
+        index = self._desk.preview()
+        with self._desk.change("project.packages") as work:
+            index = replace(index, project=work.project)
+            loaded = _find(work, index, id)
+            if enabled is not UNSET:
+                _place(work, id, "enabled", int(enabled))
+                work.record("package.enable" if enabled else "package.disable", id, package=id)
+            if scope is not UNSET:
+                _place(work, id, "holder", work.holder_id(scope))
+                was = work.project.placement(id).scope
+                work.record("package.scope", id, package=id, scope=scope, was=was)
+            if override is not UNSET:
+                _override(work, index, id, override)
+            index = replace(index, project=read_project(work.db, work.project.id))
+            return _info(work, index, loaded, Examiner(work, index).health(loaded))
+
+
+def _find(work: Work, index: Index, id: str) -> Loaded:
+    candidates = sight.managed(index, work.caller)
+    if named := [each for each in candidates if each.package.id == id]:
+        return min(named, key=lambda each: each.state == "quarantined")
+    near = did_you_mean(id, (each.package.id for each in candidates))
+    listing = command(work.project.id, "package list")
+    raise NotFound(f"There is no package {id[:80]!r}: see `{listing}`.{near}")
+
+
+def _place(work: Work, id: str, column: str, value: object) -> None:
+    work.db.run(
+        f"INSERT INTO placements (project, package, {column}) VALUES (?, ?, ?) "
+        f"ON CONFLICT (project, package) DO UPDATE SET {column} = excluded.{column}",
+        work.project.id,
+        id,
+        value,
+    )
+
+
+def _override(work: Work, index: Index, id: str, feature: str | None) -> None:
+    known = {each.id for each in catalog(index, work.caller)}
+    if feature is not None and feature not in known:
+        raise InvalidRequest(
+            f"{feature[:128]!r} is not in the project's feature catalog: "
+            f"see `{command(work.project.id, 'feature list')}`.{did_you_mean(feature, known)}"
+        )
+    _place(work, id, "override", feature)
+    action = "package.unrestrict" if feature is None else "package.restrict"
+    work.record(action, id, package=id, feature=feature, was=work.project.placement(id).override)
+
+
+def _info(work: Work, index: Index, loaded: Loaded, health: Health) -> PackageInfo:
+    package, manifest = loaded.package, loaded.package.manifest
+    placement = index.project.placement(package.id)
+    state: State = "dormant" if health.dormant else "active"
+    if health.quarantined or not placement.enabled:
+        state = "quarantined" if health.quarantined else "disabled"
+    lacks = [] if health.quarantined else _admin_lacks(index, package)
+    return PackageInfo(
+        id=package.id,
+        title=manifest.title,
+        description=manifest.description,
+        state=state,
+        enabled=placement.enabled,
+        origin=package.origin,
+        provider=package.root.name
+        if work.caller and package.origin == "folder"
+        else package.provider,
+        version=package.version,
+        scope=package.scope if placement.scope == "project" else placement.scope,
+        access_feature=manifest.requires.access_feature,
+        override=placement.override,
+        faults=health.faults,
+        last_boot=health.last_boot,
+        notice=_notice(package, health, enabled=placement.enabled),
+        admin_lacks=lacks,
+        grant_command=command(index.project.id, "role grant", "admin", *lacks) if lacks else None,
+    )
+
+
+def _admin_lacks(index: Index, package: Package) -> Sequence[str]:
+    held = index.project.role("admin").features
+    if package.origin == "built-in" or "*" in held or not index.is_shared(package):
+        return []
+    access = package.manifest.requires.access_feature
+    own = dict.fromkeys([*(each.id for each in package.manifest.provided), access])
+    return [id for id in own if id and id not in held and not is_platform(id)]
+
+
+def _notice(package: Package, health: Health, *, enabled: bool) -> str | None:
+    if health.last_boot:
+        return f"The host quarantined {package.id} when it last started: mend that, and restart."
+    if not health.dormant or health.quarantined:
+        return None
+    then = "restart the host to serve it" if enabled else "enabling it takes a restart"
+    return f"{package.id} was disabled in every project, so it was not imported: {then}."
