@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from tollbar.admin import sight
+from tollbar.admin import managing
 from tollbar.admin.desk import Section, Work, moment
 from tollbar.errors import InvalidRequest
 from tollbar.gate import Caller
@@ -60,7 +60,7 @@ class Audit(Section):
             values.append(before)
         if caller := work.caller:
             # The empty name keeps each list valid SQL.
-            packages = ["", *sight.package_ids(self._desk.gate, caller)]
+            packages = ["", *managing.package_ids(self._desk.gate, caller)]
             every = work.project.sources.values()
             sources = ["", *(s.name for s in every if can_access_scope(caller.session, s.scope))]
             where += f" AND (package IS NULL OR package IN ({marks(packages)}))"

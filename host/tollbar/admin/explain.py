@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from msgspec import Struct
 
-from tollbar.admin import sight
+from tollbar.admin import managing
 from tollbar.admin.advice import command, did_you_mean
 from tollbar.admin.desk import Section, Work
 from tollbar.admin.findings import Finding, Judge, unserved
@@ -87,7 +87,7 @@ class Explainer(Section):
         kind, _, name = text.rpartition(":")
         if kind and kind not in KINDS:
             raise InvalidRequest(f"{kind[:40]!r} is not a kind: use one of {', '.join(KINDS)}.")
-        in_sight = sight.surfaces(self._desk.gate, index, work)
+        in_sight = managing.surfaces(self._desk.gate, index, work)
         named = [each for each in in_sight if each.name == name and kind in ("", each.kind)]
         if len(options := sorted({f"{each.kind}:{name}" for each in named})) > 1:
             raise InvalidRequest(f"Several surfaces are named {name}: say {' or '.join(options)}.")
@@ -95,7 +95,7 @@ class Explainer(Section):
             # Folder packages in different scopes can share an id.
             found = max(named, key=lambda it: _is_placed(subject, it))
             return next(e for e in index.loaded if found in e.surfaces), found
-        for each in sight.managed(index, work.caller):
+        for each in managing.managed(index, work.caller):
             if each.state != "active" and each.package.id == name.partition("_")[0]:
                 rivals = (p for p in index.active if p.id == each.package.id)
                 if not any(index.scopes(p) == index.scopes(each.package) for p in rivals):

@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct, structs
 
-from tollbar.admin import sight
+from tollbar.admin import managing
 from tollbar.admin.desk import Section
 from tollbar.gate import Caller
 from tollbar.packages.features import HOST_FEATURES, is_platform
@@ -39,9 +39,9 @@ class FeatureInfo(Struct, frozen=True, kw_only=True, rename="camel"):
 class Features(Section):
     def list(self) -> Sequence[FeatureInfo]:
         """The host's features, then each package's."""
-        with self._desk.survey(*sight.MANAGING) as (work, index):
+        with self._desk.survey(*managing.FEATURES) as (work, index):
             consumers: dict[str, dict[Consumer, None]] = defaultdict(dict)
-            for surface in sight.surfaces(self._desk.gate, index, work):
+            for surface in managing.surfaces(self._desk.gate, index, work):
                 gates = _gates(index, surface.package) if isinstance(surface, Overview) else ()
                 for feature in filter(None, (*surface.requires, *gates)):
                     consumers[feature][Consumer(surface.kind, surface.name)] = None
@@ -53,7 +53,7 @@ class Features(Section):
 
 def catalog(index: Index, caller: Caller | None) -> Sequence[FeatureInfo]:
     """Without consumers. A disabled package stays in, so its grants can be settled beforehand."""
-    packages = [e.package for e in sight.managed(index, caller) if e.state != "quarantined"]
+    packages = [e.package for e in managing.managed(index, caller) if e.state != "quarantined"]
     words = {each.id: each for package in packages for each in package.manifest.provided}
     rows = [_row(feature, None, provided=True) for feature in HOST_FEATURES.values()]
     for package in sorted(packages, key=lambda package: package.id):

@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import UNSET, Struct, UnsetType
 
-from tollbar.admin import sight
+from tollbar.admin import managing
 from tollbar.admin.advice import command, did_you_mean
 from tollbar.admin.desk import Section, Work
 from tollbar.admin.features import catalog
@@ -47,9 +47,9 @@ class Packages(Section):
     """Nothing here merges default grants: a new package can be scoped before it grants anything."""
 
     def list(self) -> Sequence[PackageInfo]:
-        with self._desk.survey(*sight.MANAGING) as (work, index):
+        with self._desk.survey(*managing.FEATURES) as (work, index):
             examiner = Examiner(work, index)
-            found = sorted(sight.managed(index, work.caller), key=lambda each: each.package.id)
+            found = sorted(managing.managed(index, work.caller), key=lambda each: each.package.id)
             return [_info(work, index, each, examiner.health(each)) for each in found]
 
     def enable(self, id: str) -> PackageInfo:
@@ -95,7 +95,7 @@ class Packages(Section):
 
 
 def _find(work: Work, index: Index, id: str) -> Loaded:
-    candidates = sight.managed(index, work.caller)
+    candidates = managing.managed(index, work.caller)
     if named := [each for each in candidates if each.package.id == id]:
         return min(named, key=lambda each: each.state == "quarantined")
     near = did_you_mean(id, (each.package.id for each in candidates))

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from msgspec import Struct
 
-from tollbar.admin import sight
+from tollbar.admin import managing
 from tollbar.admin.advice import command
 from tollbar.admin.desk import Section, Work
 from tollbar.admin.features import catalog
@@ -115,7 +115,7 @@ class Roles(Section):
         """Each (role, feature) that is there only because of a package hidden from the caller."""
         if (caller := work.caller) is None:
             return set()
-        packages = sight.package_ids(self._desk.gate, caller)
+        packages = managing.package_ids(self._desk.gate, caller)
         known = {"*", *(each.id for each in catalog(caller.index, caller))}
         return {
             (role, feature)

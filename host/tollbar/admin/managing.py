@@ -7,14 +7,14 @@ from tollbar.gate import Caller, Gate
 from tollbar.packages.index import Index
 from tollbar.packages.surfaces import KINDS, Loaded, Overview, Surface
 
-MANAGING = ("project.packages", "project.roles")
+FEATURES = ("project.packages", "project.roles")
 
 
 def managed(index: Index, caller: Caller | None) -> Sequence[Loaded]:
     """Every package for the system; the project-scoped ones for a caller who manages them."""
     if caller is None:
         return index.loaded
-    if not any(map(caller.administers, MANAGING)):
+    if not any(map(caller.administers, FEATURES)):
         return ()
     return [each for each in index.loaded if index.is_shared(each.package)]
 
