@@ -32,6 +32,7 @@ class Section(Struct, frozen=True, kw_only=True, rename="kebab", forbid_unknown_
 class Limits(Section, frozen=True):
     body_bytes: Count = 4 * MIB
     commit_bytes: Count = 8 * MIB
+    commit_objects: Count = 10_000
     result_bytes: Count = 4 * MIB
     call_seconds: Seconds = 30
     call_depth: Count = 8
@@ -44,6 +45,14 @@ class Limits(Section, frozen=True):
     manifest_bytes: Count = MIB
     skill_files: Count = 512
     skill_bytes: Count = 16 * MIB
+    connections: Count = 2048
+    buffered_bytes: Count = 128 * MIB
+    header_bytes: Count = 32 * 1024
+    header_seconds: Seconds = 10
+    body_seconds: Seconds = 30
+    reply_seconds: Seconds = 30
+    idle_seconds: Seconds = 75
+    stop_seconds: Seconds = 5
 
 
 class ProjectSettings(Section, frozen=True):
@@ -59,6 +68,7 @@ class Settings(Section, frozen=True):
     workspace_root: str | None = None
     strict: bool = False
     log_format: Literal["text", "json"] = "text"
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
     limits: Limits = Limits()
     packages: dict[str, dict[str, Any]] = {}
     projects: dict[str, ProjectSettings] = {}

@@ -5,12 +5,15 @@ from dataclasses import replace
 from tollbar.admin.agents import Agents
 from tollbar.admin.audit import Audit
 from tollbar.admin.desk import Desk
+from tollbar.admin.episodes import Episodes
 from tollbar.admin.explain import Explainer
 from tollbar.admin.features import Features
 from tollbar.admin.invitations import Invitations
+from tollbar.admin.log import Log
 from tollbar.admin.members import Members
 from tollbar.admin.packages import Packages
 from tollbar.admin.projects import Projects
+from tollbar.admin.receipts import Receipts
 from tollbar.admin.roles import Roles
 from tollbar.admin.sessions import Sessions
 
@@ -26,6 +29,9 @@ class Admin:
         self.roles = Roles(desk)
         self.agents = Agents(desk)
         self.sessions = Sessions(desk)
+        self.episodes = Episodes(desk)
+        self.receipts = Receipts(desk)
+        self.log = Log(desk)
         self.packages = Packages(desk)
         self.features = Features(desk)
         self.explain = Explainer(desk)

@@ -48,6 +48,8 @@ class Receipt(Struct, kw_only=True):
 
 COLUMNS = Receipt.__struct_fields__
 SELECT = f"SELECT {', '.join(COLUMNS)} FROM receipts"
+SELECT_BRIEF = f"SELECT {', '.join(COLUMNS[:-1])}, NULL FROM receipts"
+"""Without the answer, which can be megabytes."""
 _SAVE = "INSERT INTO receipts VALUES {values} ON CONFLICT (id) DO UPDATE SET " + ", ".join(
     f"{column} = excluded.{column}" for column in COLUMNS[1:]
 )

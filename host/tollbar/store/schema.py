@@ -61,6 +61,21 @@ CREATE TABLE receipts (
     deadline REAL NOT NULL, status TEXT NOT NULL, finished_at REAL, error TEXT, answer TEXT);
 CREATE INDEX receipts_by_episode ON receipts (episode, started_at);
 CREATE TABLE pruned_receipts (id TEXT PRIMARY KEY);
+CREATE TABLE pruned_spend (
+    episode TEXT NOT NULL, holder TEXT NOT NULL, lineage TEXT NOT NULL,
+    kind TEXT NOT NULL, surface TEXT NOT NULL, started_at REAL NOT NULL, cost INTEGER NOT NULL,
+    PRIMARY KEY (episode, holder, lineage, kind, surface, started_at));
+
+CREATE TABLE log_entries (
+    episode TEXT NOT NULL, number INTEGER NOT NULL, ref TEXT NOT NULL, size INTEGER NOT NULL,
+    entry TEXT NOT NULL,
+    PRIMARY KEY (episode, number), UNIQUE (episode, ref));
+CREATE TABLE log_names (
+    episode TEXT NOT NULL, name TEXT NOT NULL, number INTEGER NOT NULL, ref TEXT NOT NULL,
+    PRIMARY KEY (episode, name, number));
+CREATE TABLE log_objects (
+    episode TEXT NOT NULL, ref TEXT NOT NULL, payload TEXT NOT NULL,
+    PRIMARY KEY (episode, ref));
 
 CREATE TABLE storage (
     project TEXT NOT NULL, package TEXT NOT NULL, key TEXT NOT NULL, value TEXT NOT NULL,

@@ -1,0 +1,59 @@
+"""Dropping old receipts beside a host that is serving."""
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+
+from tollbar.store.base import Connection, Store, marks
+from tollbar.store.meters import DAY_SECONDS
+from tollbar.store.receipts import SELECT_BRIEF, Receipt, receipt_from
+
+RECEIPTS_PER_TRANSACTION = 500
+PAUSE_SECONDS = 0.005
+"""Left between transactions, so that the ledger gets its turn."""
+
+
+def episodes_before(db: Connection, project: str, cutoff: float) -> list[str]:
+    query = (
+        "SELECT id FROM episodes e WHERE project = ? AND EXISTS "
+        "(SELECT 1 FROM receipts WHERE episode = e.id AND started_at < ?)"
+    )
+    return [id for (id,) in db.rows(query, project, cutoff)]
+
+
+def prune(store: Store, episode: str, cutoff: float) -> int:
+    query = f"{SELECT_BRIEF} WHERE episode = ? AND started_at < ? ORDER BY started_at LIMIT ?"
+    cutoff, count, running = min(cutoff, time.time()), 0, 0
+    while True:
+        # Calls that are still running are read again each time, so there is room for them.
+        most = RECEIPTS_PER_TRANSACTION + running
+        with store.write() as db:
+            # The ledger must find a task id in one table or the other, never in neither.
+            db.lock("episodes", [episode])
+            batch = [receipt_from(row) for row in db.rows(query, episode, cutoff, most)]
+            now, live = time.time(), store.live_workers(db)
+            ended = [each for each in batch if each.status_at(now, live) != "running"]
+            if ended:
+                _drop(db, ended)
+        count, running = count + len(ended), len(batch) - len(ended)
+        time.sleep(PAUSE_SECONDS)
+        if len(batch) < most:
+            return count
+
+
+def _drop(db: Connection, receipts: Sequence[Receipt]) -> None:
+    # Meters cannot say whose or which surface's a cost was, and an auditor's totals depend on it.
+    spend: Counter[tuple[object, ...]] = Counter()
+    for r in receipts:
+        midnight = r.started_at // DAY_SECONDS * DAY_SECONDS
+        spend[r.episode, r.holder, r.lineage, r.kind, r.surface, midnight] += r.cost
+    db.run_values(
+        "INSERT INTO pruned_spend VALUES {values} "
+        "ON CONFLICT (episode, holder, lineage, kind, surface, started_at) "
+        "DO UPDATE SET cost = pruned_spend.cost + excluded.cost",
+        [(*key, cost) for key, cost in spend.items() if cost],
+    )
+    chosen = [(receipt.id,) for receipt in receipts if receipt.chosen]
+    db.run_values("INSERT INTO pruned_receipts VALUES {values} ON CONFLICT DO NOTHING", chosen)
+    ids = [receipt.id for receipt in receipts]
+    db.run(f"DELETE FROM receipts WHERE id IN ({marks(ids)})", *ids)
