@@ -63,12 +63,13 @@ def _report(registry: Registry, projects: list[Project]) -> None:
                 failures.append(f"The package {name} is quarantined: {fault}")
             elif fault.level == "left out":
                 failures.append(f"Part of the package {name} is left out: {fault}")
+    active = {package.id for package in registry.installed.active}
     boot = Boot(
         settings.workspace_root,
         {
             each.package.id: [str(fault) for fault in each.faults if fault.level == "error"]
             for each in installed
-            if each.state == "quarantined"
+            if each.state == "quarantined" and each.package.id not in active
         },
         [each.package.id for each in installed if each.state == "dormant"],
     )

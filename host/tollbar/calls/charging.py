@@ -14,7 +14,7 @@ from tollbar.errors import (
     TollbarError,
 )
 from tollbar.gate import Caller
-from tollbar.gate.grants import metered_grants
+from tollbar.gate.grants import overspent
 from tollbar.store import Connection, Store
 from tollbar.store.meters import Meter, read_meters, save_meters
 from tollbar.store.receipts import Receipt, read_pruned, read_receipts, save_receipts
@@ -91,15 +91,12 @@ def _spend(charge: Charge, meters: dict[str, Meter], now: float) -> Outcome | No
 
 def _overspend(charge: Charge, meters: dict[str, Meter], now: float) -> BudgetExhausted | None:
     cost = charge.receipt.cost
-    for grant, key in metered_grants(charge.caller.credential):
-        if grant.budget is not None and key in charge.meters:
-            spend = meters[key].spend(now, daily=grant.daily)
-            if spend + cost > grant.budget:
-                remedy = "wait for midnight UTC" if grant.daily else "ask for a larger budget"
-                return BudgetExhausted(
-                    f"denied:budget: the grant {grant} has a budget of {grant.budget} and a spend "
-                    f"of {spend}, and this call costs {cost}. Do not retry: {remedy}."
-                )
+    for grant, spend in overspent(charge.caller.credential, charge.meters, meters, cost, now):
+        remedy = "wait for midnight UTC" if grant.daily else "ask for a larger budget"
+        return BudgetExhausted(
+            f"denied:budget: the grant {grant} has a budget of {grant.budget} and a spend of "
+            f"{spend}, and this call costs {cost}. Do not retry: {remedy}."
+        )
     return None
 
 

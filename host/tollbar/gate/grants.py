@@ -1,11 +1,11 @@
 """What a grant covers, what it limits, and what may be delegated from it."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from tollbar.errors import InvalidRequest
 from tollbar.store.credentials import Credential
-from tollbar.store.meters import meter_key
+from tollbar.store.meters import Meter, meter_key
 from tollbar_sdk import Grant
 
 _GRANT = re.compile(r"(\*|[^\s=*]{1,128})=(\S{1,256}):(?:unlimited|([0-9]{1,15})(/day)?)")
@@ -69,3 +69,17 @@ def meters_of_call(credential: Credential, features: Iterable[str], effect_scope
         for feature in features
         for effect, scope in covering(feature, effect_scope)
     }
+
+
+def overspent(
+    credential: Credential, keys: set[str], meters: Mapping[str, Meter], cost: int, now: float
+) -> Iterator[tuple[Grant, int]]:
+    """Each grant that covers a call and has no room for it, with its spend.
+
+    `keys` are the call's, from `meters_of_call`.
+    """
+    for grant, key in metered_grants(credential):
+        if grant.budget is not None and key in keys:
+            spend = meters[key].spend(now, daily=grant.daily)
+            if spend + cost > grant.budget:
+                yield grant, spend
