@@ -3,6 +3,7 @@ from hypothesis import settings
 
 from tests.support.databases import new_database
 from tests.support.hosts import Running
+from tests.support.shop import shop  # noqa: F401
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
