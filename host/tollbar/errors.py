@@ -41,6 +41,10 @@ class MethodNotAllowed(TollbarError):
     status = 405
 
 
+class TooSlow(TollbarError):
+    status = 408
+
+
 class Conflict(TollbarError):
     status = 409
 

@@ -57,7 +57,7 @@ class Host:
             public_url=public_url or settings.public_url,
         )
         self._address = Address(self._settings.public_url)
-        self._store = store_at(self._settings.db)
+        self._store = store_at(self._settings.db, self._settings.limits)
         self._registry = Registry(self._store, self._settings, packages)
         self._gate = Gate(self._registry.configs)
         self._sessions = Sessions(self._registry, authenticate)
@@ -75,6 +75,10 @@ class Host:
         """What the command line does, as the system. It works before the host starts, too."""
         self._open()
         return self._admin
+
+    def scrub(self, text: str) -> str:
+        """The text without the config's secrets, for a log of your own."""
+        return self._registry.configs.secrets.scrub(text)
 
     async def __aenter__(self) -> Self:
         # Counted, so that a server may run the app's lifespan inside `async with host`.

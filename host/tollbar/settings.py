@@ -53,6 +53,7 @@ class Limits(Section, frozen=True):
     reply_seconds: Seconds = 30
     idle_seconds: Seconds = 75
     stop_seconds: Seconds = 5
+    store_seconds: Seconds = 10
 
 
 class ProjectSettings(Section, frozen=True):

@@ -1,6 +1,7 @@
 """The administration functions, by noun, as the command line has them."""
 
 from dataclasses import replace
+from os import PathLike
 
 from tollbar.admin.agents import Agents
 from tollbar.admin.audit import Audit
@@ -36,6 +37,13 @@ class Admin:
         self.features = Features(desk)
         self.explain = Explainer(desk)
         self.audit = Audit(desk)
+
+    def backup(self, file: str | PathLike[str]) -> None:
+        """Write a snapshot of the whole store to a new file of mode 0600, even while serving."""
+        from tollbar.admin.backup import back_up
+
+        self._desk.require_system()
+        back_up(self._desk.registry.store, file)
 
     def within(self, project: str) -> "Admin":
         """The same functions for another project."""

@@ -16,6 +16,7 @@ from tollbar.calls.flights import Flights
 from tollbar.calls.invocation import Invocation
 from tollbar.calls.ledger import Ledger
 from tollbar.calls.outcome import Outcome
+from tollbar.calls.reports import Done, logged, traced
 from tollbar.calls.results import raised, returned
 from tollbar.calls.states import States
 from tollbar.calls.storage import Locks
@@ -28,6 +29,7 @@ from tollbar.packages.registry import Registry
 from tollbar.packages.surfaces import Command, Metered, Resource, Route, Surface, Tool, Workflow
 from tollbar.store import new_id
 from tollbar.store.receipts import Receipt
+from tollbar.telemetry import find_telemetry
 from tollbar_sdk import Call, Request
 
 Arguments = Mapping[str, Any]
@@ -50,6 +52,7 @@ class Calls:
         self.registry = registry
         self.gate = gate
         self.limits = registry.settings.limits
+        self.telemetry = find_telemetry()
         self.storage_locks = Locks()
         self._sessions = sessions
         self._states = states
@@ -112,7 +115,7 @@ class Calls:
         origin, id = Origin(door), f"{kind.kind}:{caller.session.episode}:{new_id()}"
         bound = surface.handler.bind(_object(arguments))
         work = partial(self._handle, caller, surface, bound, origin)
-        return await self._launch(caller, id, None, origin, self.limits.call_seconds, work)
+        return await self._launch(caller, surface, id, None, origin, self.limits.call_seconds, work)
 
     def _timeout(self, surface: Metered) -> float:
         return surface.timeout or self.limits.call_seconds
@@ -163,11 +166,12 @@ class Calls:
             )
             veto = self._watchers.veto(caller, call)
         charge = Charge(caller, receipt, meters, veto)
-        return self._launch(caller, id, charge, origin, timeout, work, call)
+        return self._launch(caller, surface, id, charge, origin, timeout, work, call)
 
     def _launch(
         self,
         caller: Caller,
+        surface: Surface,
         id: str,
         charge: Charge | None,
         origin: Origin,
@@ -179,15 +183,22 @@ class Calls:
 
         def done(answer: Outcome | TollbarError) -> None:
             self._flights.end(root)
+            logged(id, surface, answer)
             # A replay leaves its own receipt unfinished: it is no new call to observe.
             if call and charge and charge.receipt.finished_at and isinstance(answer, Outcome):
                 seconds = charge.receipt.finished_at - charge.receipt.started_at
                 self._watchers.observe(caller, call, answer.status, seconds)
 
+        def start(done: Done) -> Awaitable[Outcome]:
+            invocation = Invocation(id, charge, timeout, self._ledger, self._flights.spawn, done)
+            self._flights.spawn(invocation.run(partial(work, id)))
+            return invocation.reply
+
         self._flights.begin(root)
-        invocation = Invocation(id, charge, timeout, self._ledger, self._flights.spawn, done)
-        self._flights.spawn(invocation.run(partial(work, id)))
-        return invocation.reply
+        if self.telemetry is None:
+            return start(done)
+        with traced(self.telemetry, caller, surface, id, charge, origin, done) as traced_done:
+            return start(traced_done)
 
     async def _handle(
         self,

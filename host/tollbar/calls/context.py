@@ -34,6 +34,8 @@ class Origin(msgspec.Struct, frozen=True):
     task_id: str | None = None
     progress: Progress | None = None
     depth: int = 0
+    trace: Mapping[str, object] | None = None
+    """The `traceparent` and `tracestate` of a protocol that has its own place for them."""
 
     def nested(self) -> "Origin":
         return Origin(self.door, depth=self.depth + 1)

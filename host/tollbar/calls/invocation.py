@@ -11,6 +11,7 @@ from tollbar.calls.charging import Charge, conclude
 from tollbar.calls.ledger import Ledger
 from tollbar.calls.outcome import Outcome
 from tollbar.errors import Timeout, TollbarError, Unavailable
+from tollbar.telemetry import current_invocation
 
 RETRY_PAUSES = (0.05, 0.2, 0.5, 1, 2)
 """Seconds between attempts to record an outcome."""
@@ -41,6 +42,7 @@ class Invocation:
 
     async def run(self, work: Callable[[], Awaitable[Outcome]]) -> None:
         """`work` turns its own failures into an outcome."""
+        current_invocation.set(self._id)
         if self._charge:
             try:
                 verdict = await self._ledger.write(self._charge)

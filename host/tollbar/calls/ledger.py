@@ -1,6 +1,7 @@
 """One writer that commits whatever has queued as one durable transaction."""
 
 import asyncio
+import contextvars
 import logging
 from concurrent.futures import ThreadPoolExecutor
 
@@ -28,7 +29,8 @@ class Ledger:
         future: asyncio.Future[Verdict] = self._loop.create_future()
         self._queue.append((entry, future))
         if self._writer is None:
-            self._writer = self._loop.create_task(self._drain())
+            # It writes for every call, so its log must not bear the id of the first.
+            self._writer = self._loop.create_task(self._drain(), context=contextvars.Context())
         return future
 
     async def close(self) -> None:

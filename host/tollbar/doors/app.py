@@ -1,5 +1,6 @@
 """The ASGI app: the checks that every request passes, then its door."""
 
+import asyncio
 import logging
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
@@ -13,7 +14,8 @@ from tollbar.doors import a2a, mcp, rest, workbench
 from tollbar.doors.address import Address
 from tollbar.doors.http import error_response
 from tollbar.doors.services import Services
-from tollbar.errors import InternalError, TollbarError, Unavailable
+from tollbar.errors import InternalError, TollbarError, TooSlow, Unavailable
+from tollbar.telemetry import Telemetry
 
 log = logging.getLogger("tollbar.doors")
 
@@ -30,6 +32,7 @@ class App:
         self._address = address
         self._lifespan = lifespan
         self._router: Router | None = None
+        self._telemetry: Telemetry | None = None
 
     @property
     def routes(self) -> list[BaseRoute]:
@@ -39,12 +42,17 @@ class App:
     def open(self, services: Services) -> None:
         routes = [route for door in (mcp, a2a, workbench, rest) for route in door.routes(services)]
         self._router = Router(routes, redirect_slashes=False)
+        self._body_seconds = services.settings.limits.body_seconds
+        self._telemetry = services.calls.telemetry
 
     def close(self) -> None:
         self._router = None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "http":
+        if scope["type"] == "http" and self._telemetry:
+            with self._telemetry.continuing(scope["headers"]):
+                await self._request(scope, receive, send)
+        elif scope["type"] == "http":
             await self._request(scope, receive, send)
         elif scope["type"] == "lifespan":
             await self._live(receive, send)
@@ -70,7 +78,8 @@ class App:
                     "The host is not running: enter `async with host`, "
                     "or run the lifespan of `host.app`."
                 )
-            await self._router(self._address.below_prefix(scope), receive, reply)
+            timely = _within(self._body_seconds, receive)
+            await self._router(self._address.below_prefix(scope), timely, reply)
         except ClientDisconnect:
             pass
         except Exception as error:
@@ -95,3 +104,23 @@ class App:
             await send({"type": f"lifespan.{stage}.failed", "message": str(error)})
         else:
             await send({"type": "lifespan.shutdown.complete"})
+
+
+def _within(seconds: float, receive: Receive) -> Receive:
+    """One deadline for the whole body, which a trickle cannot put off."""
+    deadline: float | None = asyncio.get_running_loop().time() + seconds
+
+    async def timely() -> Message:
+        nonlocal deadline
+        try:
+            async with asyncio.timeout_at(deadline):
+                message = await receive()
+        except TimeoutError:
+            raise TooSlow(
+                f"The request's body did not arrive within the limit body-seconds ({seconds:g})."
+            ) from None
+        if not message.get("more_body"):
+            deadline = None
+        return message
+
+    return timely

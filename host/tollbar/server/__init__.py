@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from tollbar.doors.address import Address
 from tollbar.server.binding import bind, url_of
+from tollbar.server.logs import logging_to_stderr
 from tollbar.settings import Settings
 
 __all__ = ["serve"]
@@ -22,11 +23,17 @@ def serve(settings: Settings, *, on_ready: Callable[[str], None] | None = None) 
         url = url_of(listener)
 
         def ready() -> None:
-            log.info("Serving on %s", url)
+            behind = f" for {settings.public_url}" if settings.public_url else ""
+            log.info("Serving on %s%s", url, behind)
             if on_ready:
                 on_ready(url)
 
-        from tollbar.server.worker import work
+        if settings.workers == 1:
+            from tollbar.server.worker import work
 
-        work(settings, listener, ready)
-        return 0
+            work(settings, listener, ready)
+            return 0
+        from tollbar.server.supervisor import Supervisor
+
+        with logging_to_stderr(settings):
+            return Supervisor(settings, listener).run(ready)

@@ -3,22 +3,30 @@
 import os
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Sequence, Sized
+from collections.abc import Callable, Collection, Iterator, Sequence, Sized
 from contextlib import AbstractContextManager
 from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
+
+from tollbar.errors import SetupError, Unavailable
 
 T = TypeVar("T")
 Row = tuple[Any, ...]
 
 ROWS_PER_STATEMENT = 500
 """Keeps a statement under both databases' limits on parameters."""
+ROWS_PER_SCAN = 64
+"""Few, because one row can hold megabytes."""
 
 
 def new_id() -> str:
     """An id that is never reused. Ids sort by time, so their index grows at one end."""
     return f"{time.time_ns() // 1000:014x}{os.urandom(9).hex()}"
+
+
+def unavailable() -> Unavailable:
+    return Unavailable("The store cannot be used right now: try again shortly.")
 
 
 def marks(values: Sized) -> str:
@@ -35,6 +43,14 @@ class Connection(ABC):
     @abstractmethod
     def run(self, sql: str, *parameters: Any) -> int:
         """Return how many rows changed."""
+
+    @abstractmethod
+    def scan(self, table: str) -> Iterator[list[Row]]:
+        """A whole table, some rows at a time. Read it to its end before the next."""
+
+    @abstractmethod
+    def take_time(self) -> None:
+        """Lift the limit store-seconds from this transaction, for work on the whole store."""
 
     @abstractmethod
     def lock(self, table: str, ids: Collection[str]) -> None:
@@ -83,6 +99,10 @@ class Store(ABC):
         """Check the schema's version. With `create`, make or migrate the store."""
 
     @abstractmethod
+    def cannot_open(self, error: Exception) -> SetupError:
+        """The operator's sentence for an `OSError` or an `Unavailable`."""
+
+    @abstractmethod
     def close(self) -> None: ...
 
     @abstractmethod
@@ -92,6 +112,10 @@ class Store(ABC):
     @abstractmethod
     def write(self) -> AbstractContextManager[Connection]:
         """A transaction that is durable once it ends. `lock` rows before deciding on them."""
+
+    @abstractmethod
+    def defining(self) -> AbstractContextManager[Connection]:
+        """A write that may make the store or change its schema, and excludes others that do."""
 
     @abstractmethod
     async def lookup(self, query: Callable[..., T], *arguments: Any) -> T:

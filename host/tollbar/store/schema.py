@@ -86,11 +86,15 @@ MIGRATIONS = (FIRST,)
 """The one at index N takes a store from version N to N + 1."""
 
 
+def is_store(tables: set[str]) -> bool:
+    return {"meta", "credentials"} <= tables
+
+
 def check_version(db: Connection, name: str, *, create: bool) -> int:
     """Return the store's version, if this release may go on with it. Changes nothing."""
     tables = db.tables()
     found = 0
-    if {"meta", "credentials"} <= tables:
+    if is_store(tables):
         found = int(db.value("SELECT value FROM meta WHERE key = 'schema'"))
     elif tables:
         raise SetupError(
@@ -114,12 +118,18 @@ def missing_store(name: str) -> SetupError:
     return SetupError(f"There is no store at {name}: run `tollbar init`, or name yours with --db.")
 
 
-def migrate(db: Connection, name: str) -> None:
+def migrate(db: Connection, name: str, to: int | None = None) -> None:
     """Bring the store up to date, inside a transaction that excludes other migrations."""
-    for migration in MIGRATIONS[check_version(db, name, create=True) :]:
-        for statement in filter(str.strip, migration.split(";")):
-            db.define(statement)
-    set_meta(db, "schema", str(len(MIGRATIONS)))
+    version = len(MIGRATIONS) if to is None else to
+    for statement in statements(check_version(db, name, create=True), version):
+        db.define(statement)
+    set_meta(db, "schema", str(version))
+
+
+def statements(start: int, end: int) -> list[str]:
+    """What takes a store from one version to another."""
+    parts = (part.strip() for migration in MIGRATIONS[start:end] for part in migration.split(";"))
+    return [part for part in parts if part]
 
 
 def set_meta(db: Connection, key: str, value: str) -> None:

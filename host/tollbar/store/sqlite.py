@@ -5,25 +5,24 @@ import sqlite3
 import threading
 from collections import deque
 from collections.abc import Callable, Collection, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from tollbar.errors import SetupError, Unavailable
 from tollbar.store import schema
-from tollbar.store.base import Connection, Row, Store, T
+from tollbar.store.base import ROWS_PER_SCAN, Connection, Row, Store, T, unavailable
 from tollbar.store.locks import Roster, held
 
 IDLE_CONNECTIONS = 4
-WAIT_SECONDS = 10
 
 
 class SqliteConnection(Connection):
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, seconds: float = 10) -> None:
         self.raw = sqlite3.connect(
             f"{path.as_uri()}?mode=rw",
             uri=True,
-            timeout=WAIT_SECONDS,
+            timeout=seconds,
             isolation_level=None,
             check_same_thread=False,
         )
@@ -39,6 +38,14 @@ class SqliteConnection(Connection):
     def run(self, sql: str, *parameters: Any) -> int:
         return self.raw.execute(sql, parameters).rowcount
 
+    def scan(self, table: str) -> Iterator[list[Row]]:
+        cursor = self.raw.execute(f"SELECT * FROM {table}")
+        while rows := cursor.fetchmany(ROWS_PER_SCAN):
+            yield rows
+
+    def take_time(self) -> None:
+        """No statement is timed here, only the wait for a turn."""
+
     def lock(self, table: str, ids: Collection[str]) -> None:
         """A write transaction already excludes every other."""
 
@@ -52,8 +59,9 @@ class SqliteConnection(Connection):
 class SqliteStore(Store):
     path: Path
 
-    def __init__(self, location: str) -> None:
+    def __init__(self, location: str, seconds: float) -> None:
         self.name = location
+        self._seconds = seconds
         self.path = Path(location).expanduser().resolve()
         self._queue = self.path.with_name(f"{self.path.name}-lock")
         self._roster = Roster(self.path)
@@ -64,23 +72,28 @@ class SqliteStore(Store):
 
     def open(self, *, create: bool) -> None:
         try:
-            if not self.path.exists():
-                if not create:
-                    raise schema.missing_store(self.name)
-                os.close(os.open(self.path, os.O_WRONLY | os.O_CREAT, 0o600))
-            with self.read() as db:
-                version = schema.check_version(db, self.name, create=create)
+            version = 0
+            if self.path.exists():
+                with self.read() as db:
+                    version = schema.check_version(db, self.name, create=create)
+                    # A backup that is served as it stands is not in WAL mode yet.
+                    in_wal = db.value("PRAGMA journal_mode") == "wal"
+            elif not create:
+                raise schema.missing_store(self.name)
             if version < len(schema.MIGRATIONS):
-                with held(self._queue), self._connection(self._writers) as db:
-                    db.rows("PRAGMA journal_mode = WAL")
-                with self.write() as db:
+                with self.defining() as db:
                     schema.migrate(db, self.name)
+            if version and create and not in_wal:
+                self._use_wal()
         except (OSError, Unavailable) as error:
-            cause = error.strerror if isinstance(error, OSError) else error.__cause__
-            raise SetupError(
-                f"Cannot open the store {self.name} ({cause}): "
-                "give --db a Tollbar store, or a new file in a folder that you can write."
-            ) from None
+            raise self.cannot_open(error) from None
+
+    def cannot_open(self, error: Exception) -> SetupError:
+        cause = error.__cause__ or error
+        return SetupError(
+            f"Cannot open the store {self.name} ({getattr(cause, 'strerror', None) or cause}): "
+            "give --db a Tollbar store, or a new file in a folder that you can write."
+        )
 
     def close(self) -> None:
         self._enlistment.close()
@@ -96,14 +109,24 @@ class SqliteStore(Store):
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
-        if not self._writing.acquire(timeout=WAIT_SECONDS):
-            raise _unavailable() from TimeoutError("another writer holds the store")
+        if not self._writing.acquire(timeout=self._seconds):
+            raise unavailable() from TimeoutError("another writer holds the store")
         try:
             with self._connection(self._writers) as db, self._turn(), db.raw:
                 db.run("BEGIN IMMEDIATE")
                 yield db
         finally:
             self._writing.release()
+
+    @contextmanager
+    def defining(self) -> Iterator[Connection]:
+        # Not opened if it is there: closing any descriptor of a file frees SQLite's locks on it.
+        with suppress(FileExistsError):
+            os.close(os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
+        if not self.path.stat().st_size:
+            self._use_wal()
+        with self.write() as db:
+            yield db
 
     async def lookup(self, query: Callable[..., T], *arguments: Any) -> T:
         # A WAL reader never waits for a writer, and a read by key is quicker than a thread hop.
@@ -117,13 +140,17 @@ class SqliteStore(Store):
     def live_workers(self, db: Connection) -> set[int]:
         return self._roster.live()
 
+    def _use_wal(self) -> None:
+        with self._turn(), self._connection(self._writers) as db:
+            db.rows("PRAGMA journal_mode = WAL")
+
     @contextmanager
     def _turn(self) -> Iterator[None]:
         with ExitStack() as stack:
             try:
                 stack.enter_context(held(self._queue))
             except OSError as error:
-                raise _unavailable() from error
+                raise unavailable() from error
             yield
 
     @contextmanager
@@ -133,18 +160,14 @@ class SqliteStore(Store):
             try:
                 db = idle.pop()
             except IndexError:
-                db = SqliteConnection(self.path)
+                db = SqliteConnection(self.path, self._seconds)
             yield db
         except sqlite3.Error as error:
             # A connection that was opened read-only stays so: a new one lets the host recover.
             sound = False
-            raise _unavailable() from error
+            raise unavailable() from error
         finally:
             if db is not None and sound and len(idle) < IDLE_CONNECTIONS:
                 idle.append(db)
             elif db is not None:
                 db.raw.close()
-
-
-def _unavailable() -> Unavailable:
-    return Unavailable("The store cannot be used right now: try again shortly.")

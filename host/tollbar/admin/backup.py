@@ -1,0 +1,83 @@
+"""Backups. One is a SQLite file whatever the store is, so it can also move a store to the other."""
+
+import os
+import sqlite3
+import tempfile
+from contextlib import closing
+from os import PathLike
+from pathlib import Path
+
+from tollbar.errors import SetupError, Unavailable
+from tollbar.store import Connection, Store, schema, store_at
+from tollbar.store.sqlite import SqliteConnection
+
+
+def back_up(store: Store, file: str | PathLike[str]) -> None:
+    """Write one snapshot of the whole store. The file appears only once it is complete."""
+    path = Path(file).expanduser().absolute()
+    if os.path.lexists(path):
+        raise SetupError(f"{file} already exists: give the backup a new name.")
+    try:
+        descriptor, name = tempfile.mkstemp(prefix=f".{path.name}.", dir=path.parent)
+        os.close(descriptor)
+        try:
+            _write(store, Path(name))
+            Path(name).replace(path)
+        finally:
+            Path(name).unlink(missing_ok=True)
+    except (OSError, Unavailable, sqlite3.Error) as error:
+        cause = getattr(error, "strerror", None) or error.__cause__ or error
+        raise SetupError(
+            f"Cannot write the backup {file} ({cause}): name a file in a folder that you can "
+            "write, with room for the store."
+        ) from None
+
+
+def _write(store: Store, path: Path) -> None:
+    backup = SqliteConnection(path)
+    with closing(backup.raw), backup.raw, store.read() as db:
+        db.take_time()
+        backup.run("BEGIN")
+        _copy(db, backup, schema.check_version(db, store.name, create=False), str(path))
+
+
+def restore(file: str | PathLike[str], db: str | PathLike[str]) -> None:
+    """Make a new store from a backup of this release or an older one."""
+    path, store = Path(file).expanduser().absolute(), store_at(db)
+    version = _check(path, str(file))
+    backup = SqliteConnection(path)
+    try:
+        with closing(store), closing(backup.raw), store.defining() as target:
+            if target.tables():
+                raise SetupError(
+                    f"{store.name} is not empty, and a restore overwrites nothing: "
+                    "give --db a new file or an empty database."
+                )
+            _copy(backup, target, version, store.name)
+            schema.migrate(target, store.name)
+    except (OSError, Unavailable) as error:
+        raise store.cannot_open(error) from None
+
+
+def _check(path: Path, name: str) -> int:
+    try:
+        backup = SqliteConnection(path)
+        with closing(backup.raw):
+            if backup.value("PRAGMA quick_check(1)") != "ok":
+                raise sqlite3.DatabaseError("it is damaged")
+            if not schema.is_store(backup.tables()):
+                raise sqlite3.DatabaseError("it holds no store")
+            return schema.check_version(backup, name, create=True)
+    except sqlite3.Error as error:
+        cause = error if path.exists() else "there is no such file"
+        raise SetupError(
+            f"Cannot restore {name} ({cause}): give a whole file that `tollbar backup` wrote."
+        ) from None
+
+
+def _copy(source: Connection, target: Connection, version: int, name: str) -> None:
+    schema.migrate(target, name, to=version)
+    for table in sorted(target.tables()):
+        target.run(f"DELETE FROM {table}")
+        for rows in source.scan(table):
+            target.run_values(f"INSERT INTO {table} VALUES {{values}}", rows)

@@ -1,0 +1,123 @@
+"""One connection to PostgreSQL, on which nothing waits for ever."""
+
+import re
+from collections.abc import Collection, Iterator
+from functools import lru_cache
+from itertools import count
+from typing import Any
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+from psycopg.types.numeric import IntLoader
+
+from tollbar.errors import InvalidRequest, SetupError
+from tollbar.store.base import ROWS_PER_SCAN, Connection, Row
+
+TYPES = {"TEXT": 'TEXT COLLATE "C"', "INTEGER": "BIGINT", "REAL": "DOUBLE PRECISION"}
+DEFAULTS = {
+    "connect_timeout": 5,
+    "fallback_application_name": "tollbar",
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+    "keepalives_count": 3,
+}
+"""The URL may set others."""
+
+
+def parse_url(url: str) -> tuple[str, dict[str, Any]]:
+    """A name for messages, and the options to connect with. No error repeats any of the URL."""
+    login, _, place = url.partition("://")[2].rpartition("@")
+    try:
+        # libpq would take the rest of such a password for a host or a database, and quote that.
+        options = None if re.search("[@/?]", login) else conninfo_to_dict(url)
+    except (psycopg.Error, UnicodeError):
+        options = None
+    if options is None or not re.fullmatch(r"[0-9,]*", str(options.get("port", ""))):
+        raise SetupError(
+            "The store's URL cannot be read: write postgresql://USER:PASSWORD@HOST:PORT/DATABASE, "
+            "with any @, /, ?, % or space in a value percent-encoded, or set PGPASSWORD."
+        )
+    name = f"postgresql://{place.partition('?')[0]}"
+    return name, DEFAULTS | options | {"client_encoding": "utf8"}
+
+
+@lru_cache(maxsize=256)
+def _numbered(sql: str) -> str:
+    numbers = count(1)
+    return re.sub(r"\?", lambda _: f"${next(numbers)}", sql)
+
+
+class _Impatient(psycopg.Connection[Row]):
+    seconds: float | None = None
+
+    def wait(self, gen: Any, interval: float = 0.1, timeout: float | None = None) -> Any:
+        # The server's own time-outs are no help when it is the server that has hung.
+        return super().wait(gen, interval, timeout or self.seconds)
+
+
+class PostgresConnection(Connection):
+    def __init__(self, options: dict[str, Any], seconds: float) -> None:
+        self._seconds = seconds
+        self.raw = _Impatient.connect(autocommit=True, cursor_factory=psycopg.RawCursor, **options)
+        self.raw.seconds = 2 * seconds
+        # SUM of integers is a decimal here, and an integer in SQLite.
+        self.raw.adapters.register_loader("numeric", IntLoader)
+        milliseconds = max(1, int(seconds * 1000))
+        try:
+            self.run(
+                f"SET statement_timeout = {milliseconds};"
+                # A host that freezes in a transaction must not keep its locks from the others.
+                f"SET idle_in_transaction_session_timeout = {3 * milliseconds};"
+                "SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5;"
+                "SET tcp_keepalives_count = 3;"
+                "SELECT set_config('synchronous_commit', 'on', false) "
+                "WHERE current_setting('synchronous_commit') = 'off'"
+            )
+        except BaseException:
+            self.raw.close()
+            raise
+
+    def _execute(self, sql: str, parameters: tuple[Any, ...]) -> psycopg.Cursor[Row]:
+        try:
+            return self.raw.execute(_numbered(sql), parameters or None)
+        except psycopg.DataError:
+            if any(isinstance(each, str) and "\0" in each for each in parameters):
+                raise InvalidRequest("The store cannot take text with a NUL character.") from None
+            raise
+
+    def rows(self, sql: str, *parameters: Any) -> list[Row]:
+        return self._execute(sql, parameters).fetchall()
+
+    def run(self, sql: str, *parameters: Any) -> int:
+        return self._execute(sql, parameters).rowcount
+
+    def scan(self, table: str) -> Iterator[list[Row]]:
+        self.run(f"DECLARE scan NO SCROLL CURSOR FOR SELECT * FROM {table}")
+        fetch = f"FETCH {ROWS_PER_SCAN} FROM scan"
+        # Not prepared: the cursor's columns differ from one table to the next.
+        while rows := self.raw.execute(fetch, prepare=False).fetchall():
+            yield rows
+        self.run("CLOSE scan")
+
+    def lock(self, table: str, ids: Collection[str]) -> None:
+        # One order for all, or two batches deadlock. What the lock protects must be read by a
+        # later statement: this one's snapshot is from before it waited.
+        self.run(f"SELECT FROM {table} WHERE id = ANY(?) ORDER BY id FOR NO KEY UPDATE", list(ids))
+
+    def define(self, sql: str) -> None:
+        self.run(re.sub(rf"\b({'|'.join(TYPES)})\b", lambda match: TYPES[match[0]], sql))
+
+    def tables(self) -> set[str]:
+        query = "SELECT tablename FROM pg_tables WHERE schemaname = current_schema()"
+        return {name for (name,) in self.rows(query)}
+
+    def take_time(self) -> None:
+        self.run(
+            "SET LOCAL statement_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = 0"
+        )
+        self.raw.seconds = None
+
+    def end(self, statement: str) -> None:
+        """Commit or roll back."""
+        self.raw.seconds = 2 * self._seconds
+        self.run(statement)
