@@ -1,0 +1,123 @@
+"""The methods of each generation, and what the server says of itself."""
+
+from collections.abc import Awaitable, Callable
+from functools import cached_property, partial
+from typing import Any
+
+from msgspec import Struct
+
+from tollbar.doors.mcp.completions import Completion, complete
+from tollbar.doors.mcp.listings import Entries, Listings, Page
+from tollbar.doors.mcp.messages import (
+    METHOD_NOT_FOUND,
+    Json,
+    Message,
+    Request,
+    RpcError,
+    Unread,
+    params_of,
+    present,
+)
+from tollbar.doors.mcp.prompts import PromptCall, Prompts
+from tollbar.doors.mcp.resources import APP_TYPE, Reading, Resources
+from tollbar.doors.mcp.revisions import LEGACY, SUPPORTED, check_name
+from tollbar.doors.mcp.skills import Place, Skills
+from tollbar.doors.mcp.tools import ToolCall, Tools
+from tollbar.doors.prompt import prompt_text
+from tollbar.doors.services import Services
+
+SERVER_KEY = "io.modelcontextprotocol/serverInfo"
+CAPABILITIES = {
+    "tools": {},
+    "prompts": {},
+    "resources": {},
+    "completions": {},
+    "extensions": {
+        "io.modelcontextprotocol/ui": {"mimeTypes": [APP_TYPE]},
+        "io.modelcontextprotocol/skills": {"directoryRead": True},
+    },
+}
+"""The same for every caller and whatever is installed, or they would betray a hidden package."""
+NOT_CACHED = {"ttlMs": 0, "cacheScope": "private"}
+"""An answer is one caller's, and a change of access must show in the next."""
+
+
+class Method(Struct, frozen=True):
+    params: type
+    run: Callable[[Request, Any], Awaitable[Json]]
+    cache_hints: bool = False
+    named_by: str | None = None
+    """The parameter that the `Mcp-Name` header repeats."""
+
+
+class Greeting(Struct, rename="camel"):
+    protocol_version: str
+
+
+class Methods:
+    def __init__(self, services: Services) -> None:
+        self._gate = gate = services.gate
+        listings, skills = Listings(gate), Skills(gate)
+        tools, prompts, resources = Tools(services), Prompts(services), Resources(services, skills)
+
+        def listing(name: str, entries: Entries) -> Method:
+            return Method(Page, partial(listings.whole, name, entries), cache_hints=True)
+
+        shared = {
+            "tools/list": listing("tools", tools.entries),
+            "tools/call": Method(ToolCall, tools.call, named_by="name"),
+            "prompts/list": listing("prompts", prompts.entries),
+            "prompts/get": Method(PromptCall, prompts.get, named_by="name"),
+            "completion/complete": Method(Completion, partial(complete, gate)),
+            "resources/list": listing("resources", resources.entries),
+            "resources/templates/list": listing("resourceTemplates", resources.templates),
+            "resources/read": Method(Reading, resources.read, cache_hints=True, named_by="uri"),
+            "resources/directory/read": Method(Place, skills.directory),
+            "skills/list": listing("skills", skills.entries),
+            "skills/get": Method(Place, skills.get, cache_hints=True),
+        }
+        self._modern = shared | {
+            "server/discover": Method(Unread, self._discover, cache_hints=True)
+        }
+        self._legacy = shared | {
+            "initialize": Method(Greeting, self._initialize),
+            "ping": Method(Unread, _ping),
+        }
+
+    async def run(self, message: Message, request: Request) -> Json:
+        name, modern = message.method or "", request.modern
+        method = (self._modern if modern else self._legacy).get(name)
+        if method is None:
+            text = f"Method not found: {name[:128]!r}."
+            raise RpcError(METHOD_NOT_FOUND, text, 404 if modern else 200)
+        params: Any = params_of(message, method.params)
+        if not modern:
+            return await method.run(request, params)
+        if method.named_by:
+            check_name(request.headers, getattr(params, method.named_by))
+        result = await method.run(request, params)
+        result["resultType"] = "complete"
+        result.setdefault("_meta", {})[SERVER_KEY] = self._server
+        return result | NOT_CACHED if method.cache_hints else result
+
+    async def _discover(self, request: Request, params: Unread) -> Json:
+        return {"supportedVersions": SUPPORTED, **self._offer(request)}
+
+    async def _initialize(self, request: Request, greeting: Greeting) -> Json:
+        asked = greeting.protocol_version
+        revision = asked if asked in LEGACY else LEGACY[0]
+        return {"protocolVersion": revision, "serverInfo": self._server, **self._offer(request)}
+
+    def _offer(self, request: Request) -> Json:
+        instructions = prompt_text(self._gate, request.caller)
+        return {"capabilities": CAPABILITIES, **present(instructions=instructions)}
+
+    @cached_property
+    def _server(self) -> Json:
+        import importlib_metadata
+
+        return {"name": "tollbar", "version": importlib_metadata.version("tollbar")}
+
+
+async def _ping(request: Request, params: Unread) -> Json:
+    return {}

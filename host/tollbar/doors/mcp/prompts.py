@@ -1,0 +1,41 @@
+"""Commands as MCP's prompts."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import Struct
+
+from tollbar.doors.mcp.content import blocks_of
+from tollbar.doors.mcp.messages import Json, Request, encode, present
+from tollbar.doors.services import Services
+from tollbar.gate import Caller
+from tollbar.packages.surfaces import Command
+
+
+class PromptCall(Struct):
+    name: str
+    arguments: dict[str, Any] | None = None
+
+
+class Prompts:
+    def __init__(self, services: Services) -> None:
+        self._gate = services.gate
+        self._calls = services.calls
+
+    def entries(self, caller: Caller) -> Iterator[bytes]:
+        for command in self._gate.list(caller, Command):
+            arguments = [
+                {**present(name=each.name, description=each.description), "required": each.required}
+                for each in command.parameters
+            ]
+            about = present(name=command.name, title=command.title, description=command.description)
+            yield encode({**about, "arguments": arguments})
+
+    async def get(self, request: Request, call: PromptCall) -> Json:
+        command = self._gate.find(request.caller, Command, call.name)
+        arguments = call.arguments or {}
+        outcome = await self._calls.read(request.caller, Command, call.name, arguments, "mcp")
+        if outcome.error:
+            raise outcome.error
+        messages = [{"role": "user", "content": block} for block in blocks_of(outcome)]
+        return {**present(description=command.description), "messages": messages}

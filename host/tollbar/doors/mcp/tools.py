@@ -1,0 +1,105 @@
+"""`tools/list` and `tools/call`."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from msgspec import Raw, Struct
+
+from tollbar.calls import Origin, Outcome
+from tollbar.doors.mcp.content import blocks_of, text_block
+from tollbar.doors.mcp.messages import Json, Request, encode, present
+from tollbar.doors.mcp.mirrors import Mirror, check_mirror, mirrors_of
+from tollbar.doors.services import Services
+from tollbar.errors import (
+    InvalidArguments,
+    TaskConflict,
+    TaskIndeterminate,
+    TaskRunning,
+    TollbarError,
+)
+from tollbar.gate import Caller
+from tollbar.packages.surfaces import Tool, Widget
+
+INVOCATION_KEY = "tollbar/invocationId"
+ERROR_KEY = "tollbar/errorClass"
+
+
+class ToolCall(Struct):
+    name: str
+    arguments: Any = None
+
+
+class Tools:
+    def __init__(self, services: Services) -> None:
+        self._gate = services.gate
+        self._calls = services.calls
+        self._encoded: WeakKeyDictionary[Tool, bytes] = WeakKeyDictionary()
+        # Tools come only from installed packages, so a name means one tool while the host runs.
+        self._mirrors: dict[str, tuple[Mirror, ...]] = {}
+
+    def entries(self, caller: Caller) -> Iterator[bytes]:
+        widgets = {widget.name: widget.uri for widget in self._gate.list(caller, Widget)}
+        for tool in self._gate.list(caller, Tool):
+            if (entry := self._encoded.get(tool)) is None:
+                entry = self._encoded[tool] = encode(_described(tool))
+            if tool.widget in widgets:
+                meta = encode({"ui": {"resourceUri": widgets[tool.widget]}})
+                entry = b'%b,"_meta":%b}' % (entry[:-1], meta)
+            yield entry
+
+    async def call(self, request: Request, call: ToolCall) -> Json:
+        if request.modern and self._mirrors.get(call.name) != ():
+            self._check_mirrors(request, call)
+        origin = Origin("mcp", request.meta.task_id, request.progress)
+        arguments = {} if call.arguments is None else call.arguments
+        try:
+            outcome = await self._calls.tool(request.caller, call.name, arguments, origin)
+        except (InvalidArguments, TaskConflict, TaskIndeterminate, TaskRunning) as error:
+            # Clients show a model a result, but often not a protocol error.
+            return _failed(error, {})
+        return _result(outcome)
+
+    def _check_mirrors(self, request: Request, call: ToolCall) -> None:
+        tool = self._gate.find(request.caller, Tool, call.name)
+        self._mirrors[tool.name] = tuple(mirrors_of(tool.input_schema))
+        for mirror in self._mirrors[tool.name]:
+            check_mirror(mirror, request.headers, call.arguments)
+
+
+def _result(outcome: Outcome) -> Json:
+    meta = {INVOCATION_KEY: outcome.invocation_id}
+    if outcome.error:
+        return _failed(outcome.error, meta)
+    result = {"content": blocks_of(outcome), "isError": False, "_meta": meta}
+    if not outcome.blocks:
+        value = Raw(outcome.result)
+        is_object = outcome.result.startswith(b"{")
+        result["structuredContent"] = value if is_object else {"result": value}
+    return result
+
+
+def _failed(error: TollbarError, meta: Json) -> Json:
+    meta[ERROR_KEY] = type(error).__name__
+    return {"content": [text_block(str(error))], "isError": True, "_meta": meta}
+
+
+def _described(tool: Tool) -> Json:
+    return present(
+        name=tool.name,
+        title=tool.title,
+        description=tool.description,
+        inputSchema=tool.input_schema,
+        outputSchema=tool.output_schema and _as_object(tool.output_schema),
+        # Revision 2025-03-26 looks for the title here.
+        annotations={**present(title=tool.title), **tool.annotations},
+    )
+
+
+def _as_object(schema: Mapping[str, Any]) -> Mapping[str, Any]:
+    if schema.get("type") == "object":
+        return schema
+    result = dict(schema)
+    definitions = {"$defs": result.pop("$defs")} if "$defs" in result else {}
+    wrapper = {"type": "object", "properties": {"result": result}, "required": ["result"]}
+    return wrapper | definitions
