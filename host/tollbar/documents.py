@@ -69,12 +69,13 @@ def decode(data: bytes) -> str:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-    else:
-        if "\0" not in text:
-            return text.replace("\r\n", "\n").replace("\r", "\n")
+        cause = "the file is in another encoding than UTF-8, such as UTF-16 or Windows-1252"
+        raise Unreadable(Problem(cause, "save it as UTF-8", line)) from None
+    if "\0" in text:
+        cause = "the file holds a NUL character, as UTF-16 does"
         line = line_at(text, text.index("\0"))
-    cause = "the file is in another encoding than UTF-8, such as UTF-16 or Windows-1252"
-    raise Unreadable(Problem(cause, "save it as UTF-8", line))
+        raise Unreadable(Problem(cause, "save it as UTF-8, without that", line))
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_text(path: Path, limit: int) -> str:
@@ -100,6 +101,15 @@ def nearest(word: str, choices: Iterable[str]) -> str | None:
     return folded[close[0]] if close else None
 
 
+def pasting_fix(text: str) -> str | None:
+    """The fix for what a chat, a web page or a word processor leaves in copied text."""
+    if text.startswith("```"):
+        return "remove the Markdown fence"
+    if odd := next((c for c in text if not c.isprintable() and c not in "\t\n"), None):
+        return f"replace the invisible character U+{ord(odd):04X} with a space, or remove it"
+    return "use straight quotes" if re.search("[\u201c\u201d\u2018]", text) else None
+
+
 def parse_json(text: str) -> Any:
     """JSON values that can be sent again as they are, with no key given twice."""
     try:
@@ -112,7 +122,9 @@ def parse_json(text: str) -> Any:
         raise Unreadable(Problem("it is nested too deeply", "flatten it")) from None
     except ValueError:
         cause = "it holds NaN, a number out of range or half of a \\u surrogate pair"
-        raise Unreadable(Problem(cause, "write that value as JSON allows")) from None
+        bare = re.search(r"[:,\[]\s*(NaN|-?Infinity)\b", text)
+        line = line_at(text, bare.start(1)) if bare else None
+        raise Unreadable(Problem(cause, "write that value as JSON allows", line)) from None
     if problems := list(islice(_json_problems(text), MAX_PROBLEMS)):
         raise Unreadable(*problems)
     return value
@@ -130,11 +142,11 @@ def _json_fix(error: json.JSONDecodeError) -> str:
         rest.startswith(("}", "]")) and error.doc[: error.pos].rstrip().endswith(",")
     ):
         return "remove the comma after the last item"
-    if rest.startswith(("'", "\u201c", "\u201d", "\u2018")):
-        return "use straight double quotes"
-    if rest and (rest[0].isspace() or not rest[0].isprintable()):
-        return f"remove the invisible character U+{ord(rest[0]):04X}, or escape it"
-    return "check the commas, quotes and brackets there"
+    if rest.startswith("'"):
+        return "use double quotes"
+    if "control character" in error.msg:
+        return "close the quotes, and write a line break or a tab inside them as \\n or \\t"
+    return pasting_fix(rest[:3]) or "check the commas, quotes and brackets there"
 
 
 def _json_problems(text: str) -> Iterator[Problem]:
@@ -179,11 +191,7 @@ def _toml_fix(error: str, line: str) -> str:
         return "give each key and each table once"
     if "\\" in line:
         return BACKSLASH_FIX
-    if re.search("[\u201c\u201d\u2018\u2019]", line):
-        return "use straight quotes"
-    if odd := next((c for c in line if not c.isprintable() and c != "\t"), None):
-        return f"remove the invisible character U+{ord(odd):04X}"
-    return 'write key = "text", key = 1 or key = true'
+    return pasting_fix(line) or 'write key = "text", key = 1 or key = true'
 
 
 def convert(value: Any, type: type[T], text: str = "") -> T:

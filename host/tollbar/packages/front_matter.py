@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 from typing import Any, NamedTuple
 
-from tollbar.documents import Problem, Unreadable, line_at
+from tollbar.documents import Problem, Unreadable, line_at, pasting_fix
 from tollbar.packages.names import Invalid, check_features
 
 _OPENING = re.compile(r"[\s\ufeff]*---[ \t]*\n")
@@ -74,9 +74,13 @@ def _gate(fields: dict[str, Any], lines: dict[str, int]) -> tuple[str, ...] | No
     if fields["requires"] is None:
         raise Unreadable(Problem("'requires' is empty", _GATE_FIX, lines["requires"]))
     try:
-        return check_features(fields["requires"])
+        features = check_features(fields["requires"])
     except Invalid as error:
         raise Unreadable(Problem(error.cause, error.fix, lines["requires"])) from None
+    for feature in features:
+        if fix := pasting_fix(feature):
+            raise Unreadable(Problem(f"{feature!r} is not a feature id", fix, lines["requires"]))
+    return features
 
 
 def _slips(key: str, value: Any, *, top: bool) -> Iterator[str]:
@@ -187,7 +191,13 @@ class _Reader:
         at_start = "expected ':'" in problem or "end of stream" in problem
         mark = getattr(error, "context_mark" if at_start else "problem_mark", None)
         number = min(mark.line, len(lines) - 1) if mark else 0
-        if "\t" in lines[number]:
+        if not mark:
+            number = source.encode().count(b"\n", 0, error.position)
+        if pasted := pasting_fix(lines[number]):
+            fix = pasted
+        elif number and ":\xa0" in lines[number - 1]:
+            number, fix = number - 1, "replace the no-break space after the colon with a space"
+        elif "\t" in lines[number]:
             fix = "indent with spaces, not tabs"
         elif re.match(r"\s+requires\b", lines[number]):
             fix = _GATE_FIX

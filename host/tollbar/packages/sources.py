@@ -1,7 +1,7 @@
 """Which folders of a source are packages."""
 
 # pathlib raises where os.path answers "no", and is too slow for a poll.
-# ruff: noqa: PTH100, PTH112, PTH116
+# ruff: noqa: PTH100, PTH112, PTH114, PTH116, PTH208
 
 import json
 import os
@@ -32,7 +32,7 @@ def is_package(folder: Path | str) -> bool:
 
 def manifest_name(folder: Path) -> str | None:
     """`tollbar.json`, or a slip for it such as the `tollbar.json.txt` that Notepad saves."""
-    names = (path.name for path in folder.iterdir())
+    names = os.listdir(folder)
     return min((name for name in names if name.casefold().startswith(MANIFEST)), default=None)
 
 
@@ -101,14 +101,14 @@ def _stamps(folder: Path) -> Iterator[Hashable]:
     with suppress(OSError):
         yield manifest_name(folder)
     yield from map(_stamp, _widget_files(folder))
-    trees = {real_path(folder / "skills"), real_path(folder / "commands")}
-    with suppress(OSError):
-        trees |= {real_path(path) for path in (folder / "skills").iterdir() if path.is_symlink()}
-    for tree in sorted(trees):
-        if tree.is_relative_to(folder):
+    trees = [f"{folder}/skills", f"{folder}/commands"]
+    with suppress(OSError), os.scandir(trees[0]) as skills:
+        trees += sorted(entry.path for entry in skills if entry.is_symlink())
+    for tree in trees:
+        if not os.path.islink(tree) or real_path(tree).is_relative_to(folder):
             yield from _tree(tree)
-    if os.path.lexists(folder / SKILL):
-        yield from islice(_tree(folder), _LONE_SKILL_ENTRIES)
+    if os.path.lexists(f"{folder}/{SKILL}"):
+        yield from islice(_tree(str(folder)), _LONE_SKILL_ENTRIES)
 
 
 def _widget_files(folder: Path) -> list[str]:
@@ -120,8 +120,8 @@ def _widget_files(folder: Path) -> list[str]:
         return []
 
 
-def _tree(root: Path) -> Iterator[Hashable]:
-    pending = [str(root)]
+def _tree(root: str) -> Iterator[Hashable]:
+    pending = [root]
     while pending:
         try:
             with os.scandir(pending.pop()) as listing:
