@@ -1,6 +1,7 @@
 """The command line. A command parses, calls the administration functions and prints."""
 
 import os
+import re
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -67,7 +68,7 @@ def _dispatch(arguments: Sequence[str]) -> int:
 
         if not isinstance(error, TollbarError):
             raise
-        for line in str(error).split("\n"):
+        for line in re.split(r"(?<=\.)\n", str(error)):
             note(f"Error: {line}")
         return 1
 

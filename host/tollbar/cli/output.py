@@ -38,8 +38,8 @@ def reserve_stdout() -> TextIO:
 @contextmanager
 def _diverted() -> Iterator[TextIO]:
     with ExitStack() as stack:
-        answer = sys.stdout or io.StringIO()
-        if answer is sys.__stdout__ and sys.stderr:
+        answer: TextIO = sys.stdout or io.StringIO()
+        if sys.stdout and sys.stderr and sys.stdout is sys.__stdout__:
             # The descriptor too, for extension modules and child processes.
             answer.flush()
             own = os.dup(1)

@@ -6,10 +6,23 @@ from importlib import import_module
 import click
 
 COMMANDS = {
+    "demo": ("demonstration", "Run a throwaway host with a user of each role."),
     "init": ("stores", "Create the store, or migrate it."),
     "serve": ("serving", "Serve the installed packages."),
+    "project": ("projects", "Create and list projects."),
     "member": ("members", "Add, change and remove members."),
+    "role": ("roles", "Create roles, and grant them features."),
+    "agent": ("agents", "Provision and remove agents."),
+    "package": ("packages", "List, enable, scope and restrict packages."),
+    "source": ("sources", "Add folders of files and packages, and restrict them."),
+    "feature": ("packages", "List the features, and what requires them."),
     "session": ("sessions", "Mint, revoke and list sessions."),
+    "explain": ("explaining", "Say why someone does or does not get a surface."),
+    "episode": ("episodes", "List, show and verify episodes."),
+    "audit": ("auditing", "Show the trail of administrative changes."),
+    "prune": ("episodes", "Drop old receipts."),
+    "backup": ("stores", "Copy the store to a file, even while serving."),
+    "restore": ("stores", "Make a new store from a backup."),
 }
 """A command's name, the module that defines it under that name, and its line in `--help`."""
 

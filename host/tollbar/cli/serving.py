@@ -8,12 +8,22 @@ import click
 from tollbar.cli.options import filled, read_settings, store_options
 from tollbar.cli.output import reserve_stdout, warn
 
-PORT = click.IntRange(0, 65535)
+port_option = click.option(
+    "--port",
+    metavar="N",
+    type=click.IntRange(0, 65535),
+    help="0 takes a free port.  [default: 8420]",
+)
 
 
 @click.command()
-@click.option("--host", metavar="ADDRESS", callback=filled, help="[default: 127.0.0.1]")
-@click.option("--port", metavar="N", type=PORT, help="0 takes a free port.  [default: 8420]")
+@click.option(
+    "--host",
+    metavar="ADDRESS",
+    callback=filled,
+    help="Loopback, unless --public-url is given.  [default: 127.0.0.1]",
+)
+@port_option
 @click.option("--workers", metavar="N", type=click.IntRange(1), help="Processes.  [default: 1]")
 @click.option(
     "--public-url",
@@ -28,7 +38,11 @@ PORT = click.IntRange(0, 65535)
     help="Turn on the coding tools, which act in DIR/<episode>.",
 )
 @click.option("--strict/--no-strict", default=None, help="Stop if a package fails to load.")
-@click.option("--log-format", type=click.Choice(["text", "json"]), help="[default: text]")
+@click.option(
+    "--log-format",
+    type=click.Choice(["text", "json"]),
+    help="How the log is written.  [default: text]",
+)
 @store_options
 def serve(config: str | None, project: str | None, workspace_root: str | None, **flags: Any) -> int:
     """Serve the installed packages over MCP, A2A and HTTP. Creates or migrates the store."""

@@ -1,8 +1,18 @@
-"""`init`: the store as a whole."""
+"""`init`, `backup` and `restore`: the store as a whole."""
 
 import click
 
-from tollbar.cli.options import DEFAULT_PROJECT, open_admin, read_settings, store_options
+from tollbar.admin import Admin
+from tollbar.cli.options import (
+    DEFAULT_PROJECT,
+    administers,
+    config_option,
+    db_option,
+    filled,
+    open_admin,
+    read_settings,
+    store_options,
+)
 from tollbar.cli.output import counted, say, warn
 from tollbar.store import store_at
 from tollbar.store.projects import check_name
@@ -27,3 +37,25 @@ def init(owner: str | None, db: str | None, project: str | None, config: str | N
         members = admin.members.list() if id in found else ()
         if owner and not any((each.user, each.role) == (owner, "owner") for each in members):
             warn(f"--owner is only for a new project: make {owner} one with `tollbar member`.")
+
+
+@click.command()
+@click.argument("file", callback=filled)
+@administers
+def backup(admin: Admin, file: str) -> None:
+    """Copy the whole store to FILE. It is safe while the host runs."""
+    admin.backup(file)
+    say(f"Backed up the store to {file}.")
+
+
+@click.command()
+@click.argument("file", callback=filled)
+@db_option
+@config_option
+def restore(file: str, db: str | None, config: str | None) -> None:
+    """Make a new store from the backup in FILE."""
+    from tollbar.admin.backup import restore
+
+    location = read_settings(config, db=db).db
+    restore(file, location)
+    say(f"Restored {file} to {store_at(location).name}.")

@@ -1,0 +1,43 @@
+"""`audit`."""
+
+from collections.abc import Sequence
+
+import click
+
+from tollbar.admin import Admin
+from tollbar.admin.audit import AuditEntry
+from tollbar.cli.options import administers, json_option
+from tollbar.cli.output import cell, say_listing
+from tollbar.cli.paging import limit_option, newest
+
+
+@click.command()
+@limit_option
+@json_option
+@administers
+def audit(admin: Admin, limit: int, as_json: bool) -> None:
+    """Show who changed what in the project, newest first."""
+
+    def fetch(size: int, cursor: str | None) -> tuple[Sequence[AuditEntry], str | None]:
+        page = admin.audit.list(before=cursor, limit=size)
+        return page.entries, page.next
+
+    say_listing(
+        newest(fetch, limit),
+        {
+            "time": lambda e: e.at,
+            "actor": lambda e: e.actor or "system",
+            "action": lambda e: e.action,
+            "subject": lambda e: e.subject,
+            "detail": _detail,
+        },
+        as_json,
+        "The audit trail is empty.",
+    )
+
+
+def _detail(entry: AuditEntry) -> str:
+    facts = {"package": entry.package, **entry.detail}
+    return "; ".join(
+        f"{key}: {cell(fact)}" for key, fact in facts.items() if fact not in (None, [])
+    )
