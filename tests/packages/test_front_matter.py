@@ -96,6 +96,7 @@ def test_aliases_cannot_multiply_size_or_depth_without_bound(width):
         page("# requires: [a.read]"),
         page("name: a") + "```yaml\nrequires: [a.read]\n```\n",
         page("name: a") + "This\nrequires: some care.\n",
+        pytest.param("requires:" + "\n" * 500_000, id="endless blank lines"),
     ],
 )
 def test_what_only_resembles_a_gate_is_left_alone(text):

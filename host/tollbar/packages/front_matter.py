@@ -15,7 +15,7 @@ _CLOSING = re.compile(r"^---[ \t]*$\n?", re.M)
 # Claude Code's own examples write `argument-hint: [file] [line]`, which is not YAML.
 _HINT = re.compile(r"^(argument-hint:[ \t]+)(\[[^\]\n]*\][ \t]*[^\s#].*)$", re.M)
 _GATE = re.compile(
-    r"^[ \t]*requires[ \t]*[:=]\s*(?:\[|\{?\s*[\"']?features|-[ \t]+\S+$|\S+\.[a-z]+$)", re.M
+    r"^[ \t]*requires[ \t]*[:=]\s*+(?:\[|\{?\s*[\"']?features|-[ \t]+\S+$|\S+\.[a-z]+$)", re.M
 )
 _FENCED = re.compile(r"^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)", re.M | re.S)
 _CONSTANTS = {"": None, "~": None, "null": None, "true": True, "false": False}
