@@ -4,7 +4,6 @@ from tests.support.databases import new_database
 from tests.support.hosts import Running
 from tests.support.mcp import call, rpc
 from tests.support.packages import make_package
-from tollbar_plugins import skills
 
 BAKING = "---\nname: baking\ndescription: |\n  How to\n  bake.\n---\nKnead.\n"
 LONG = "é0123456789" * 13_000
@@ -24,7 +23,7 @@ FILES = {
 def host(tmp_path_factory):
     folder = tmp_path_factory.mktemp("skills")
     with new_database(folder) as db:
-        running = Running(db, skills, make_package(folder, "chef", files=FILES))
+        running = Running(db, make_package(folder, "chef", files=FILES))
         yield running
         running.stop()
 

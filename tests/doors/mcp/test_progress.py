@@ -52,6 +52,11 @@ def test_the_reply_is_json_unless_there_is_progress_that_the_client_can_take(mem
         assert response.json()["result"]["structuredContent"] == {"done": True}
 
 
+def test_an_overlong_progress_token_is_refused(member):
+    params = {"name": "shop_count", "_meta": {"progressToken": "x" * 1025}}
+    assert "1024" in post(member, "tools/call", params).json()["error"]["message"]
+
+
 @pytest.fixture
 def odd(tmp_path):
     code = r"""

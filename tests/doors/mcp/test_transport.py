@@ -259,3 +259,12 @@ def test_no_params_cause_a_server_error(member, method, name, params, revision):
     response = member.post("/mcp/", content=body, headers=request["headers"])
     assert response.status_code < 500
     assert response.json().get("error", {}).get("code") != -32603
+
+
+def test_arguments_nested_about_as_deep_as_the_decoder_takes_cause_no_server_error(member):
+    request = message("tools/call", {"name": "shop_echo", "arguments": {"value": "HERE"}})
+    statuses = set()
+    for depth in (100, *range(950, 1000, 2), 100_000):
+        body = json.dumps(request["json"]).replace('"HERE"', "[" * depth + "]" * depth)
+        statuses.add(member.post("/mcp/", content=body, headers=request["headers"]).status_code)
+    assert statuses == {200, 400}

@@ -1,6 +1,6 @@
 """JSON-RPC as MCP uses it: what comes in, and the two kinds of reply."""
 
-from typing import Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 from msgspec import UNSET, Raw, Struct, UnsetType, field
@@ -12,6 +12,8 @@ from tollbar.gate import Caller
 T = TypeVar("T")
 Id = int | str
 Json = dict[str, Any]
+ProgressToken = int | Annotated[str, msgspec.Meta(max_length=1024)]
+"""Bounded, because every report repeats it."""
 
 PARSE_ERROR = -32700
 INVALID_REQUEST = -32600
@@ -64,8 +66,10 @@ class Unread(Struct):
 class Meta(Struct, frozen=True):
     version: str | None = field(default=None, name=VERSION_KEY)
     capabilities: Unread | None = field(default=None, name=CAPABILITIES_KEY)
-    progress_token: Id | None = field(default=None, name="progressToken")
+    progress_token: ProgressToken | None = field(default=None, name="progressToken")
     task_id: str | None = field(default=None, name="tollbar/taskId")
+    traceparent: Any = None
+    tracestate: Any = None
 
 
 class _WithMeta(Struct):

@@ -51,7 +51,10 @@ class Tools:
     async def call(self, request: Request, call: ToolCall) -> Json:
         if request.modern and self._mirrors.get(call.name) != ():
             self._check_mirrors(request, call)
-        origin = Origin("mcp", request.meta.task_id, request.progress)
+        meta, trace = request.meta, None
+        if meta.traceparent:
+            trace = {"traceparent": meta.traceparent, "tracestate": meta.tracestate}
+        origin = Origin("mcp", meta.task_id, request.progress, trace=trace)
         arguments = {} if call.arguments is None else call.arguments
         try:
             outcome = await self._calls.tool(request.caller, call.name, arguments, origin)
