@@ -1,0 +1,217 @@
+"""The public MCP conformance suite, against a host of this test's own on loopback."""
+
+import json
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.support.databases import new_database
+from tests.support.hosts import Running
+from tests.support.packages import make_package
+
+pytestmark = pytest.mark.heavy
+
+SUITE = "@modelcontextprotocol/conformance@0.2.0-alpha.12"
+
+EXCEPTED = {
+    "2026-07-28": {
+        # Asking the client for input, or for sampling.
+        "input-required-result-basic-elicitation",
+        "input-required-result-basic-list-roots",
+        "input-required-result-basic-sampling",
+        "input-required-result-capability-check",
+        "input-required-result-multi-round",
+        "input-required-result-multiple-input-requests",
+        "input-required-result-non-tool-request",
+        "input-required-result-request-state",
+        "input-required-result-result-type",
+        "input-required-result-tampered-state",
+        "server-stateless",
+    },
+    "2025-11-25": {
+        # Asking the client for input, or for sampling.
+        "elicitation-sep1034-defaults",
+        "elicitation-sep1330-enums",
+        "tools-call-elicitation",
+        "tools-call-sampling",
+        # Logging.
+        "logging-set-level",
+        "tools-call-with-logging",
+        # Subscriptions.
+        "resources-subscribe",
+        "resources-unsubscribe",
+    },
+}
+# These need a tool that asks the client for something. The scenario's other checks must pass.
+EXCEPTED_CHECKS = {
+    "server-stateless": {
+        "sep-2575-http-server-no-independent-requests-on-stream",
+        "sep-2575-missing-capability-http-400",
+        "sep-2575-server-rejects-undeclared-capability",
+    }
+}
+# The suite runs these without scoring them: the tasks extension, and a hand-written schema.
+OUT_OF_REACH = ("tasks-", "json-schema-2020-12")
+# It does not score these either, but they must pass.
+UNSCORED = (
+    "http-custom-header-server-validation",
+    "http-header-validation",
+    "server-session-lifecycle",
+    "server-sse-polling",
+)
+
+CODE = '''
+import asyncio, base64
+from typing import Annotated
+from msgspec import Meta
+
+PNG = Image(base64.b64decode(
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg=="
+), "image/png")
+
+@tool
+def simple_text():
+    """Returns text."""
+    return "Some text."
+
+@tool
+def image_content():
+    """Returns an image."""
+    return PNG
+
+@tool
+def audio_content():
+    """Returns a sound."""
+    return Audio(b"RIFF\\x04\\0\\0\\0WAVE", "audio/wav")
+
+@tool
+def embedded_resource():
+    """Returns a document."""
+    return EmbeddedResource("test://embedded-resource", text="A page.", mime_type="text/plain")
+
+@tool
+def multiple_content_types():
+    """Returns one block of three kinds."""
+    return ["Three kinds:", PNG, embedded_resource()]
+
+@tool
+def error_handling():
+    """Always fails."""
+    raise ToolError("It failed, as it should.")
+
+@tool
+async def tool_with_progress(ctx: Context):
+    """Reports progress."""
+    for done in (0, 50, 100):
+        await ctx.progress(done, 100)
+        await asyncio.sleep(0.05)
+    return "Done."
+
+@tool
+def logging_tool(ctx: Context):
+    """Logs, which must not reach the client."""
+    ctx.log.info("For the operator alone.")
+    return "Logged."
+
+@tool
+def with_header(region: Annotated[str, Meta(extra_json_schema={"x-mcp-header": "Region"})] = ""):
+    """Has its argument repeated in a header."""
+    return region
+
+@resource("test://static-text")
+def static_text():
+    """A text."""
+    return "Some text."
+
+@resource("test://static-binary", mime_type="image/png")
+def static_binary():
+    """An image."""
+    return PNG.data
+
+@resource("test://template/{id}/data")
+def template(id: str):
+    """Data by id."""
+    return {"id": id}
+
+@command
+def simple_prompt():
+    """Takes nothing."""
+    return "A prompt."
+
+@command
+def prompt_with_arguments(arg1: str, arg2: str):
+    """Takes two arguments."""
+    return f"First {arg1}, then {arg2}."
+
+@command
+def prompt_with_embedded_resource(resourceUri: str):
+    """Embeds a document."""
+    return [EmbeddedResource(resourceUri, text="A page.", mime_type="text/plain"), "Read it."]
+
+@command
+def prompt_with_image():
+    """Shows an image."""
+    return [PNG, "Describe it."]
+'''
+FILES = {
+    "skills/greeting/SKILL.md": "---\nname: greeting\ndescription: How to greet.\n---\nWave.\n",
+    "skills/greeting/references/words.md": "Hello.\n",
+}
+
+
+@pytest.fixture(scope="module")
+def url(tmp_path_factory):
+    """The suite sends no token, so one is added in front of the app."""
+    credential = []
+
+    def sign(app):
+        async def signed(scope, receive, send):
+            await app({**scope, "headers": [*scope.get("headers", []), *credential]}, receive, send)
+
+        return signed
+
+    folder = tmp_path_factory.mktemp("conformance")
+    with new_database(folder) as db:
+        host = Running(db, make_package(folder, "test", CODE, FILES), wrap=sign)
+        credential.append((b"authorization", f"Bearer {host.token()}".encode()))
+        yield f"{host.url}/mcp/"
+        host.stop()
+
+
+def run_suite(url, folder, *options):
+    """The ids of the failed checks, for each scenario that ran."""
+    npx = shutil.which("npx")
+    assert npx, "The conformance suite needs Node 22 on PATH."
+    command = [npx, "--yes", SUITE, "server", "--url", url, "--output-dir", folder, *options]
+    run = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=600)
+    print(run.stdout, run.stderr)
+    failed = {}
+    for path in folder.rglob("checks.json"):
+        scenario = re.fullmatch(r"server-(.+)-\d{4}-\d\d-\d\dT.*", path.parent.name)[1]
+        checks = json.loads(path.read_bytes())
+        assert checks, f"{scenario} checked nothing."
+        failed[scenario] = {check["id"] for check in checks if check["status"] == "FAILURE"}
+    return failed
+
+
+@pytest.mark.parametrize("revision", EXCEPTED)
+def test_only_scenarios_that_need_a_capability_not_offered_fail(url, tmp_path, revision):
+    ran = run_suite(url, tmp_path, "--requirements", revision)
+    failed = {name for name, checks in ran.items() if checks and not name.startswith(OUT_OF_REACH)}
+    assert failed == EXCEPTED[revision]
+    for name in failed & EXCEPTED_CHECKS.keys():
+        assert ran[name] == EXCEPTED_CHECKS[name]
+    assert not any("wire-schema-valid" in ran[name] for name in failed)
+
+    scored = [name for name in ran if not name.startswith((*OUT_OF_REACH, *UNSCORED))]
+    page = (Path(__file__).parents[2] / "docs" / "mcp.md").read_text(encoding="utf-8")
+    assert f"| {revision} | {len(scored) - len(failed)} of {len(scored)} |" in page
+
+
+@pytest.mark.parametrize("part", ["directory", "enumeration", "manifest"])
+def test_the_skills_extension_conforms(url, tmp_path, part):
+    scenario = f"sep-2640-skills-{part}"
+    assert run_suite(url, tmp_path, "--scenario", scenario) == {scenario: set()}
