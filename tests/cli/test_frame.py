@@ -14,7 +14,7 @@ import pytest
 
 from tests.cli.commands import detached, environment
 from tollbar.cli.root import root
-from tollbar.store import schema
+from tollbar.store import schema, store_at
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "cli.md").read_text()
 SHARED = {"--db", "--project", "--config"}
@@ -237,3 +237,23 @@ def test_output_that_cannot_be_written_is_one_sentence(bare):
     Path("read-only").touch()
     with Path("read-only").open() as file:
         assert "standard output" in detached(["member", "list"], stdout=file).sentence()
+
+
+def test_a_store_that_fails_midway_names_its_cause(cli, db):
+    with closing(store_at(db)) as store, store.write() as connection:
+        connection.run("DROP TABLE members")
+    assert re.search(r"store cannot be used \(.*members", cli("member list").sentence())
+
+
+@pytest.mark.parametrize(
+    "line", ["init --db", "backup", "restore", "init --config", "source add a"]
+)
+def test_a_home_folder_that_does_not_exist_is_one_sentence(cli, line):
+    assert "~nobody-at-all" in cli(line, "~nobody-at-all/file").sentence()
+
+
+def test_a_current_folder_that_is_gone_is_one_sentence(bare, tmp_path, monkeypatch):
+    (tmp_path / "gone").mkdir()
+    monkeypatch.chdir(tmp_path / "gone")
+    (tmp_path / "gone").rmdir()
+    assert "current folder" in bare("init").sentence()

@@ -12,12 +12,14 @@ from tests.cli.commands import detached, environment, in_terminal
 
 MINT = "session mint --episode ep1 --grant *=*:50"
 NOISY = """
-    import atexit, os, subprocess, sys
+    import atexit, io, os, subprocess, sys
     print("by print")
     sys.__stdout__.write("by the first stream\\n")
     os.write(1, b"by descriptor\\n")
     subprocess.run(["echo", "by a child"])
     atexit.register(print, "at exit")
+    sys.stdout = io.TextIOWrapper(sys.stdout.buffer, encoding="utf-8")
+    print("by a new stream")
 """
 
 

@@ -9,7 +9,7 @@ from typing import NoReturn
 
 import click
 
-from tollbar.cli.output import note
+from tollbar.cli.output import flush_stdout, note
 from tollbar.cli.root import root
 
 __all__ = ["main", "run"]
@@ -23,8 +23,7 @@ def main() -> NoReturn:
     status = run(sys.argv[1:])
     # What a package prints as the process ends is no part of the answer, and Python's last flush
     # would complain of a closed pipe.
-    with suppress(OSError, AttributeError):
-        sys.stdout.flush()
+    flush_stdout()
     with suppress(OSError):
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     sys.exit(status)
@@ -60,17 +59,28 @@ def _dispatch(arguments: Sequence[str]) -> int:
     try:
         with root.make_context("tollbar", list(arguments)) as context:
             return int(root.invoke(context) or 0)
+    except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
+        raise
     except Exception as error:
-        # Imported here because it brings the SDK, which `--help` does without.
-        if isinstance(error, click.ClickException | click.exceptions.Exit):
+        if (text := _expected(error)) is None:
             raise
-        from tollbar.errors import TollbarError
-
-        if not isinstance(error, TollbarError):
-            raise
-        for line in re.split(r"(?<=\.)\n", str(error)):
-            note(f"Error: {line}")
+        for sentence in re.split(r"(?<=\.)\n", text):
+            note(f"Error: {sentence}")
         return 1
+
+
+def _expected(error: Exception) -> str | None:
+    # Imported here because it brings the SDK, which `--help` does without.
+    from tollbar.errors import TollbarError, Unavailable
+
+    if isinstance(error, Unavailable) and error.__cause__:
+        # Callers are not told what is wrong with the store, but its operator must be.
+        cause = str(error.__cause__).partition("\n")[0]
+        return f"The store cannot be used ({cause}): mend that, or try again shortly."
+    if isinstance(error, OSError) and error.strerror:
+        culprit = error.filename or "a file or the current folder"
+        return f"Cannot use {culprit} ({error.strerror}): mend that, and try again."
+    return str(error) if isinstance(error, TollbarError) else None
 
 
 def _sentence(error: click.ClickException) -> str:

@@ -31,6 +31,7 @@ def demo(port: int | None, config: str | None) -> int:
             db=str(folder / "demo.db"),
             port=given.port,
             log_format=given.log_format,
+            log_level=given.log_level,
             limits=given.limits,
             packages=given.packages,
         )

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import wraps
 from typing import TYPE_CHECKING, Any
 
@@ -24,6 +24,22 @@ def filled(context: click.Context, parameter: click.Parameter, value: str | None
     if value is not None and not value.strip():
         raise click.BadParameter("it is empty, so give it a value or leave it out")
     return value
+
+
+class Whole(click.ParamType[int]):
+    """A whole number in a range. Click's own range says little when given a word."""
+
+    name = "N"
+
+    def __init__(self, least: int, most: int | None = None) -> None:
+        self._least, self._most = least, most
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        with suppress(ValueError):
+            if self._least <= (number := int(value)) <= (self._most or number):
+                return number
+        span = f"from {self._least} {f'to {self._most}' if self._most else 'up'}"
+        raise click.BadParameter(f"{str(value)[:80]!r} is not a whole number {span}", ctx, param)
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -73,7 +89,7 @@ def open_admin(
     from tollbar.store.boots import last_boot
 
     reserve_stdout()
-    with closing(store_at(settings.db)) as store:
+    with closing(store_at(settings.db, settings.limits)) as store:
         store.open(create=create)
         with store.read() as db:
             boot = last_boot(db)

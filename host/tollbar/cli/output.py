@@ -4,7 +4,7 @@ import io
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout, suppress
 from datetime import datetime
 from typing import Any, TextIO, TypeVar
 
@@ -37,19 +37,29 @@ def reserve_stdout() -> TextIO:
 
 @contextmanager
 def _diverted() -> Iterator[TextIO]:
-    with ExitStack() as stack:
-        answer: TextIO = sys.stdout or io.StringIO()
-        if sys.stdout and sys.stderr and sys.stdout is sys.__stdout__:
-            # The descriptor too, for extension modules and child processes.
-            answer.flush()
-            own = os.dup(1)
-            stack.callback(os.close, own)
-            stack.callback(os.dup2, own, 1)
-            stack.callback(answer.flush)
-            os.dup2(2, 1)
-            answer = stack.enter_context(open(own, "w", encoding=answer.encoding, closefd=False))
-        stack.enter_context(redirect_stdout(sys.stderr))
-        yield answer
+    answer: TextIO = sys.stdout or io.StringIO()
+    if not (sys.stderr and sys.stdout and sys.stdout is sys.__stdout__):
+        with redirect_stdout(sys.stderr):
+            yield answer
+        return
+    # By descriptor, which also covers extension modules, child processes, and a package that
+    # wraps `sys.stdout` anew.
+    flush_stdout()
+    own = os.dup(1)
+    try:
+        os.dup2(2, 1)
+        with open(own, "w", encoding=answer.encoding, closefd=False) as stream:
+            yield stream
+    finally:
+        flush_stdout()
+        os.dup2(own, 1)
+        os.close(own)
+
+
+def flush_stdout() -> None:
+    for stream in filter(None, (sys.stdout, sys.__stdout__)):
+        with suppress(OSError, ValueError):
+            stream.flush()
 
 
 def write(stream: TextIO, text: str) -> None:

@@ -5,6 +5,7 @@ from typing import TypeVar
 
 import click
 
+from tollbar.cli.options import Whole
 from tollbar.cli.output import note
 
 T = TypeVar("T")
@@ -13,7 +14,7 @@ PAGE = 500
 limit_option = click.option(
     "--limit",
     metavar="N",
-    type=click.IntRange(0),
+    type=Whole(0),
     default=100,
     show_default=True,
     help="The most to list, newest first; 0 is all.",

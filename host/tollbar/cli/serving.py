@@ -1,17 +1,18 @@
 """`serve`."""
 
+from os.path import expanduser
 from pathlib import Path
 from typing import Any
 
 import click
 
-from tollbar.cli.options import filled, read_settings, store_options
+from tollbar.cli.options import Whole, filled, read_settings, store_options
 from tollbar.cli.output import reserve_stdout, warn
 
 port_option = click.option(
     "--port",
     metavar="N",
-    type=click.IntRange(0, 65535),
+    type=Whole(0, 65535),
     help="0 takes a free port.  [default: 8420]",
 )
 
@@ -24,7 +25,7 @@ port_option = click.option(
     help="Loopback, unless --public-url is given.  [default: 127.0.0.1]",
 )
 @port_option
-@click.option("--workers", metavar="N", type=click.IntRange(1), help="Processes.  [default: 1]")
+@click.option("--workers", metavar="N", type=Whole(1), help="Processes.  [default: 1]")
 @click.option(
     "--public-url",
     metavar="URL",
@@ -43,11 +44,16 @@ port_option = click.option(
     type=click.Choice(["text", "json"]),
     help="How the log is written.  [default: text]",
 )
+@click.option(
+    "--log-level",
+    type=click.Choice(["debug", "info", "warning", "error"], case_sensitive=False),
+    help="The least that is logged.  [default: info]",
+)
 @store_options
 def serve(config: str | None, project: str | None, workspace_root: str | None, **flags: Any) -> int:
     """Serve the installed packages over MCP, A2A and HTTP. Creates or migrates the store."""
     # Absolute, because commands in other folders read it back from the store.
-    root = workspace_root and str(Path(workspace_root).expanduser().absolute())
+    root = workspace_root and str(Path(expanduser(workspace_root)).absolute())  # noqa: PTH111
     settings = read_settings(config, workspace_root=root, **flags)
     if project not in (None, "default"):
         warn("`serve` serves every project in the store, whatever --project says.")

@@ -1,7 +1,6 @@
 """`session`."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
 from datetime import timedelta
 from typing import Any
 
@@ -11,6 +10,7 @@ from tollbar.admin import Admin
 from tollbar.admin.sessions import DEFAULT_TTL, Preview
 from tollbar.cli.options import (
     DEFAULT_PROJECT,
+    Whole,
     administers,
     filled,
     json_option,
@@ -21,7 +21,7 @@ from tollbar.cli.options import (
 from tollbar.cli.output import cell, counted, note, say, say_listing
 from tollbar.cli.root import Group
 from tollbar.cli.terminal import confirm
-from tollbar.cli.token_file import token_file
+from tollbar.cli.token_file import TokenFile
 from tollbar.errors import Forbidden, InvalidRequest
 from tollbar.gate.grants import parse_grant
 from tollbar.store import store_at
@@ -56,7 +56,7 @@ def _grants(context: click.Context, option: click.Parameter, texts: Sequence[str
 @click.option(
     "--ttl",
     metavar="SECONDS",
-    type=click.IntRange(1),
+    type=Whole(1),
     default=DEFAULT_TTL,
     show_default=True,
     help="How long it lasts.",
@@ -70,24 +70,22 @@ def mint(
     if terms["user"] is not None and terms["agent"] is not None:
         raise click.UsageError("Give --user or --agent, not both")
     settings = read_settings(config, db=db)
+    deliver = TokenFile(out, store_at(settings.db).path).save if out else say
     with open_admin(settings, project) as admin:
         preview = admin.sessions.preview(**terms)
         shown = [*_describe(preview, project or DEFAULT_PROJECT, terms["episode"], terms["ttl"])]
-        with token_file(out, store_at(settings.db).path) if out else nullcontext(say) as deliver:
-            if not confirm(shown, "Mint this session?"):
-                raise Forbidden("Nothing was minted: run it again and answer y to mint.")
-            # The prompt may have waited for hours, and the yes was for what it showed.
-            now = admin.sessions.preview(**terms)
-            if (now.user, now.role) != (preview.user, preview.role):
-                raise Forbidden(
-                    "The member changed meanwhile, so nothing was minted: run it again."
-                )
-            minted = admin.sessions.mint(**terms)
-            try:
-                deliver(minted.token)
-            except BaseException:
-                admin.sessions.revoke(minted.credential_id)
-                raise
+        if not confirm(shown, "Mint this session?"):
+            raise Forbidden("Nothing was minted: run it again and answer y to mint.")
+        # The prompt may have waited for hours, and the yes was for what it showed.
+        now = admin.sessions.preview(**terms)
+        if (now.user, now.role) != (preview.user, preview.role):
+            raise Forbidden("The member changed meanwhile, so nothing was minted: run it again.")
+        minted = admin.sessions.mint(**terms)
+        try:
+            deliver(minted.token)
+        except BaseException:
+            admin.sessions.revoke(minted.credential_id)
+            raise
     note(f"credential_id={minted.credential_id}")
     if out:
         say(f"Wrote the token to {out}; it expires at {cell(minted.expires_at)}.")

@@ -3,61 +3,54 @@
 import os
 import stat
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tollbar.errors import SetupError
 
+STORE_SUFFIXES = ("", "-wal", "-shm", "-lock")
 
-@contextmanager
-def token_file(name: str, store: Path | None) -> Iterator[Callable[[str], None]]:
-    """Finds a bad path before there is a token to lose, and yields the function that saves one.
 
-    A new file takes the place of an old one, which someone may hold open or have linked to.
-    """
-    with _explained(name):
-        path = Path(os.path.expanduser(name))  # noqa: PTH111
+class TokenFile:
+    """Making one finds a bad path, before there is a token to lose."""
+
+    def __init__(self, name: str, store: Path | None) -> None:
+        self._name = name
+        self._path = Path(os.path.expanduser(name)).absolute()  # noqa: PTH111
         if name.endswith(("/", os.sep)):
-            raise _refusal(name, "it names a folder")
-        with suppress(FileNotFoundError):
-            _check_replaceable(name, path, store)
-        descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".tollbar-")
+            raise self._refusal("it names a folder")
+        with self._draft(), suppress(FileNotFoundError):
+            real = os.path.realpath(self._path)
+            if store and real in (f"{store}{suffix}" for suffix in STORE_SUFFIXES):
+                raise self._refusal("it is the store")
+            if not stat.S_ISREG(mode := self._path.lstat().st_mode):
+                kind = "a folder" if stat.S_ISDIR(mode) else "a link or a special file"
+                raise self._refusal(f"it is {kind}")
 
-    def save(token: str) -> None:
-        with _explained(name):
-            with os.fdopen(descriptor, "w", closefd=False) as file:
+    def save(self, token: str) -> None:
+        """A new file takes the place of an old one, which someone may hold open."""
+        with self._draft() as draft:
+            draft.chmod(0o600)
+            with draft.open("w") as file:
                 file.write(token)
-            os.fsync(descriptor)
-            opened.close()
-            Path(draft).replace(path)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(self._path)
 
-    try:
-        with os.fdopen(descriptor) as opened:
-            yield save
-    finally:
-        Path(draft).unlink(missing_ok=True)
+    @contextmanager
+    def _draft(self) -> Iterator[Path]:
+        """A file beside the destination, in a folder that nobody else can enter."""
+        try:
+            with tempfile.TemporaryDirectory(dir=self._path.parent, prefix=".tollbar-") as folder:
+                draft = Path(folder, "token")
+                draft.touch()
+                yield draft
+        except OSError as error:
+            raise self._refusal(error.strerror) from None
 
-
-def _check_replaceable(name: str, path: Path, store: Path | None) -> None:
-    mode = path.lstat().st_mode
-    if not stat.S_ISREG(mode):
-        kind = "a folder" if stat.S_ISDIR(mode) else "a link or a special file"
-        raise _refusal(name, f"it is {kind}")
-    if store and str(path.resolve()) in (f"{store}{end}" for end in ("", "-wal", "-shm", "-lock")):
-        raise _refusal(name, "it is the store")
-
-
-@contextmanager
-def _explained(name: str) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise _refusal(name, error.strerror) from None
-
-
-def _refusal(name: str, cause: str | None) -> SetupError:
-    return SetupError(
-        f"Cannot write the token to {name} ({cause}): "
-        "give --out a plain file in a folder that you can write."
-    )
+    def _refusal(self, cause: str | None) -> SetupError:
+        return SetupError(
+            f"Cannot write the token to {self._name} ({cause}): "
+            "give --out a plain file in a folder that you can write."
+        )
