@@ -17,6 +17,8 @@ from tollbar.admin.projects import Projects
 from tollbar.admin.receipts import Receipts
 from tollbar.admin.roles import Roles
 from tollbar.admin.sessions import Sessions
+from tollbar.admin.sources import Sources
+from tollbar.admin.tasks import Tasks
 
 
 class Admin:
@@ -30,8 +32,10 @@ class Admin:
         self.roles = Roles(desk)
         self.agents = Agents(desk)
         self.sessions = Sessions(desk)
+        self.sources = Sources(desk)
         self.episodes = Episodes(desk)
         self.receipts = Receipts(desk)
+        self.tasks = Tasks(desk)
         self.log = Log(desk)
         self.packages = Packages(desk)
         self.features = Features(desk)
