@@ -8,10 +8,11 @@ from datetime import datetime
 from msgspec import Struct
 
 from tollbar.admin.desk import Work, moment
-from tollbar.admin.sight import Where, audits
+from tollbar.admin.sight import audits
+from tollbar.admin.usage import Usage
 from tollbar.gate import Caller, Gate
 from tollbar.gate.grants import covering, metered_grants
-from tollbar.packages.surfaces import KINDS, Metered
+from tollbar.packages.surfaces import Route, Tool
 from tollbar.store.credentials import Credential, select_credentials
 from tollbar.store.meters import DAY_SECONDS, Meter, meter_key, read_meters
 from tollbar.store.projects import Agent, Member
@@ -35,8 +36,10 @@ class LiveSession(Struct, frozen=True, rename="camel"):
     grants: Sequence[Budget]
 
 
-def live_sessions(gate: Gate, work: Work, episode: str, where: Where) -> Sequence[LiveSession]:
-    """The caller's session and its descendants, or for an auditor all. `where` is their sight."""
+def live_sessions(
+    gate: Gate, work: Work, episode: str, usage: Sequence[Usage]
+) -> Sequence[LiveSession]:
+    """The caller's session and its descendants, or for an auditor all."""
     caller, now = work.caller, time.time()
     live = select_credentials(
         work.db, "project = ? AND episode = ? AND expires_at > ?", work.project.id, episode, now
@@ -47,17 +50,18 @@ def live_sessions(gate: Gate, work: Work, episode: str, where: Where) -> Sequenc
     live = [each for each in live if each.id in own or audits(work)]
     exact = read_meters(work.db, {key for each in live if each.id in own for _, key in _own(each)})
     # Another session's meters also count calls to surfaces that are hidden from an auditor.
-    seen = _seen(gate, work, caller, episode, where) if caller and len(live) > len(own) else {}
+    seen = _seen(gate, caller, episode, usage) if caller and len(live) > len(own) else {}
     sessions = []
     for each in live:
         meters = exact if each.id in own else seen
-        budgets = [
-            Budget(g.effect, g.scope, g.budget, g.daily, meter.spend(now, daily=g.daily))
-            for g, key in _own(each)
-            for meter in [meters.get(key, Meter())]
-        ]
+        budgets = [_budget(grant, meters.get(key, Meter()), now) for grant, key in _own(each)]
         sessions.append(_describe(work, each, budgets))
     return sessions
+
+
+def _budget(grant: Grant, meter: Meter, now: float) -> Budget:
+    spend = meter.spend(now, daily=grant.daily)
+    return Budget(grant.effect, grant.scope, grant.budget, grant.daily, spend)
 
 
 def _descends(credential: Credential, id: str) -> bool:
@@ -68,27 +72,19 @@ def _own(credential: Credential) -> list[tuple[Grant, str]]:
     return [*metered_grants(credential)][-len(credential.grants) :]
 
 
-def _seen(gate: Gate, work: Work, caller: Caller, episode: str, where: Where) -> dict[str, Meter]:
+def _seen(gate: Gate, caller: Caller, episode: str, usage: Sequence[Usage]) -> dict[str, Meter]:
     """The meters as they would stand had only the calls in the caller's sight been made."""
-    day = int(time.time() // DAY_SECONDS)
+    surfaces = {(s.kind, s.name): s for kind in (Tool, Route) for s in gate.list(caller, kind)}
     total: Counter[str] = Counter()
     today: Counter[str] = Counter()
-    for table in ("receipts", "pruned_spend"):
-        for kind, name, lineage, cost, cost_today in work.db.rows(
-            "SELECT kind, surface, lineage, SUM(cost), "
-            f"SUM(CASE WHEN started_at >= ? THEN cost ELSE 0 END) FROM {table} "
-            f"WHERE {where.sql} AND cost > 0 GROUP BY kind, surface, lineage",
-            day * DAY_SECONDS,
-            *where.parameters,
-        ):
-            surface = gate.get(caller, KINDS[kind], name)
-            if not isinstance(surface, Metered):
-                continue
+    for use in usage:
+        if surface := surfaces.get((use.kind, use.surface)):
             pairs = {pair for f in surface.requires for pair in covering(f, surface.effect_scope)}
-            for delegate in ("", *lineage.split()):
+            for delegate in ("", *use.lineage.split()):
                 for key in (meter_key(episode, delegate, *pair) for pair in pairs):
-                    total[key] += int(cost)
-                    today[key] += int(cost_today)
+                    total[key] += use.spend
+                    today[key] += use.today
+    day = int(time.time() // DAY_SECONDS)
     return {key: Meter(total[key], day, today[key]) for key in total}
 
 

@@ -13,6 +13,7 @@ from tollbar.admin.desk import Section, Work, moment
 from tollbar.admin.paging import LARGEST_PAGE, check_limit, cursor_at, past
 from tollbar.admin.receipts import between
 from tollbar.admin.sight import Where, audits, find_episode, in_sight
+from tollbar.admin.usage import Usage, read_usage
 from tollbar.errors import InvalidRequest
 from tollbar.store import chain, marks
 from tollbar.store.base import Row
@@ -90,14 +91,16 @@ class Episodes(Section):
 
     def show(self, id: str) -> Episode:
         with self._desk.read() as work:
-            rows = work.db.rows(f"{_SELECT} WHERE id = ?", find_episode(work, id))
+            (row,) = work.db.rows(f"{_SELECT} WHERE id = ?", find_episode(work, id))
             where = in_sight(self._desk.gate, work).also("episode = ?", id)
-            statuses, surfaces = self._breakdown(work, where)
+            usage = read_usage(work, where)
+            last = max((use.last for use in usage if use.last is not None), default=None)
+            calls, spend = sum(use.calls for use in usage), sum(use.spend for use in usage)
             return Episode(
-                **structs.asdict(self._summaries(work, rows)[0]),
-                statuses=statuses,
-                surfaces=surfaces,
-                sessions=live_sessions(self._desk.gate, work, id, where),
+                **structs.asdict(_summary(row, calls, spend, last)),
+                statuses=self._statuses(work, where, usage),
+                surfaces=_by_surface(usage),
+                sessions=live_sessions(self._desk.gate, work, id, usage),
             )
 
     def spend(
@@ -146,45 +149,45 @@ class Episodes(Section):
         query = f"SELECT episode, COUNT(*), SUM(cost), MAX(started_at) FROM receipts {rest}"
         kept = {row[0]: row[1:] for row in work.db.rows(query, *where.parameters)}
         query = f"SELECT episode, SUM(cost) FROM pruned_spend {rest}"
-        pruned = dict(work.db.rows(query, *where.parameters))
+        pruned: dict[str, int] = dict(work.db.rows(query, *where.parameters))
         summaries = []
-        for id, created_at, head, log_length in rows:
-            calls, spend, last = kept.get(id, (0, 0, None))
-            summary = EpisodeInfo(
-                id=id,
-                created_at=moment(created_at),
-                calls=calls,
-                spend=int(spend + pruned.get(id, 0)),
-                last_call_at=None if last is None else moment(last),
-                head=head,
-                log_length=log_length,
-            )
-            summaries.append(summary)
+        for row in rows:
+            calls, spend, last = kept.get(row[0], (0, 0, None))
+            summaries.append(_summary(row, calls, int(spend + pruned.get(row[0], 0)), last))
         return summaries
 
-    def _breakdown(self, work: Work, where: Where) -> tuple[dict[str, int], Sequence[SurfaceUse]]:
-        statuses = dict.fromkeys(get_args(Status), 0)
-        calls: Counter[tuple[str, str]] = Counter()
-        spend: Counter[tuple[str, str]] = Counter()
-        for kind, name, status, count, cost in work.db.rows(
-            "SELECT kind, surface, status, COUNT(*), SUM(cost) "
-            f"FROM receipts WHERE {where.sql} GROUP BY kind, surface, status",
-            *where.parameters,
-        ):
-            statuses[status] += count
-            calls[kind, name] += count
-            spend[kind, name] += int(cost)
-        query = f"SELECT kind, surface, SUM(cost) FROM pruned_spend WHERE {where.sql} GROUP BY 1, 2"
-        for kind, name, cost in work.db.rows(query, *where.parameters):
-            spend[kind, name] += int(cost)
+    def _statuses(self, work: Work, where: Where, usage: Sequence[Usage]) -> dict[str, int]:
+        statuses = {s: sum(u.calls for u in usage if u.status == s) for s in get_args(Status)}
         if statuses["running"]:
             statuses["running"] = 0
             now, live = time.time(), self._desk.registry.store.live_workers(work.db)
             query = f"{SELECT_BRIEF} WHERE status = 'running' AND {where.sql}"
             for row in work.db.rows(query, *where.parameters):
                 statuses[receipt_from(row).status_at(now, live)] += 1
-        order = sorted(spend, key=lambda key: (-spend[key], -calls[key], key))
-        return statuses, [SurfaceUse(*key, calls[key], spend[key]) for key in order]
+        return statuses
+
+
+def _summary(row: Row, calls: int, spend: int, last_call: float | None) -> EpisodeInfo:
+    id, created_at, head, log_length = row
+    return EpisodeInfo(
+        id=id,
+        created_at=moment(created_at),
+        calls=calls,
+        spend=spend,
+        last_call_at=None if last_call is None else moment(last_call),
+        head=head,
+        log_length=log_length,
+    )
+
+
+def _by_surface(usage: Sequence[Usage]) -> Sequence[SurfaceUse]:
+    calls: Counter[tuple[str, str]] = Counter()
+    spend: Counter[tuple[str, str]] = Counter()
+    for use in usage:
+        calls[use.kind, use.surface] += use.calls
+        spend[use.kind, use.surface] += use.spend
+    order = sorted(spend, key=lambda key: (-spend[key], -calls[key], key))
+    return [SurfaceUse(*key, calls[key], spend[key]) for key in order]
 
 
 def _width(first: float, last: float, buckets: int) -> int:

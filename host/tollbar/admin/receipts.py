@@ -16,6 +16,8 @@ from tollbar.store import pruning
 from tollbar.store.credentials import episode_project
 from tollbar.store.receipts import SELECT_BRIEF, Receipt, Status, read_receipts, receipt_from
 
+_NEWEST_FIRST = "ORDER BY started_at DESC, id DESC"
+
 
 class Failure(Struct, frozen=True):
     name: str = msgspec.field(name="class")
@@ -62,14 +64,6 @@ class Receipts(Section):
                 receipt.answer = None
             return _info(receipt, self._live(work))
 
-    def own(self, id: str) -> tuple[Receipt, Status] | None:
-        """A receipt that is the caller's, and its status now. Auditing gives no more."""
-        with self._desk.read() as work:
-            receipt = self._find(work, id)
-            if receipt is None or not owns(self._desk.gate, work, receipt):
-                return None
-            return receipt, receipt.status_at(time.time(), self._live(work))
-
     def list(
         self,
         *,
@@ -99,7 +93,9 @@ class Receipts(Section):
             found: list[tuple[ReceiptInfo, str]] = []
             while len(found) <= limit:
                 rest = past(where, "started_at", cursor)
-                query = f"{SELECT_BRIEF} WHERE {rest.sql} ORDER BY started_at DESC, id DESC LIMIT ?"
+                # Across episodes no index gives the order, and ids sort quicker than whole rows.
+                ids = f"SELECT id FROM receipts WHERE {rest.sql} {_NEWEST_FIRST} LIMIT ?"
+                query = f"{SELECT_BRIEF} WHERE id IN ({ids}) {_NEWEST_FIRST}"
                 rows = work.db.rows(query, *rest.parameters, limit + 1)
                 for receipt in map(receipt_from, rows):
                     info, cursor = _info(receipt, live), cursor_at(receipt.started_at, receipt.id)
@@ -116,7 +112,7 @@ class Receipts(Section):
         No spend changes, running calls stay, and a chosen task id is still refused.
         """
         self._desk.require_system()
-        store, cutoff = self._desk.registry.store, seconds(before)
+        store, cutoff = self._desk.registry.store, min(seconds(before), time.time())
         with self._desk.read() as work:
             episodes = pruning.episodes_before(work.db, work.project.id, cutoff)
         count = sum(pruning.prune(store, episode, cutoff) for episode in episodes)

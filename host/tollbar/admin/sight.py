@@ -53,22 +53,35 @@ def sees(gate: Gate, work: Work, receipt: Receipt) -> bool:
     if caller is None:
         return True
     surface = gate.get(caller, KINDS[receipt.kind], receipt.surface)
-    return surface is not None and (caller.made(receipt) or audits(work))
+    if surface is None or (_is_private(surface) and receipt.holder != caller.credential.holder):
+        return False
+    return caller.made(receipt) or audits(work)
 
 
-def in_sight(gate: Gate, work: Work) -> Where:
-    """`sees` as a condition on `receipts` or `pruned_spend`, to count rows without reading them."""
+def in_sight(gate: Gate, work: Work, *, own: bool = False) -> Where:
+    """`sees`, or with `own` `owns`, as a condition on `receipts` or `pruned_spend`.
+
+    It lets the database count and page rows that the host never reads.
+    """
     caller, where = work.caller, Where()
     if caller is None:
         return where
-    if not audits(work):
-        credential = caller.credential
-        where = where.also("episode = ? AND holder = ?", credential.episode, credential.holder)
+    credential, holder = caller.credential, caller.credential.holder
+    if own or not audits(work):
+        where = where.also("episode = ? AND holder = ?", credential.episode, holder)
         if credential.ancestors:
             where = where.also("lineage LIKE ?", f"%{credential.id}%")
-    clauses, parameters = ["1 = 0"], []
+    options = [Where("1 = 0")]
     for kind in RECORDED:
-        if names := [surface.name for surface in gate.list(caller, kind)]:
-            clauses.append(f"kind = ? AND surface IN ({marks(names)})")
-            parameters += [kind.kind, *names]
-    return where.also(f"({' OR '.join(clauses)})", *parameters)
+        surfaces = gate.list(caller, kind)
+        anyones = Where("kind = ?", [kind.kind])
+        for private, option in ((False, anyones), (True, anyones.also("holder = ?", holder))):
+            if names := [each.name for each in surfaces if _is_private(each) == private]:
+                options.append(option.also(f"surface IN ({marks(names)})", *names))
+    either = " OR ".join(option.sql for option in options)
+    return where.also(f"({either})", *(each for option in options for each in option.parameters))
+
+
+def _is_private(surface: Surface) -> bool:
+    """Someone else's private source may hold another surface, a hidden one, of the same name."""
+    return surface.package.scope != "project"

@@ -48,7 +48,7 @@ class _Walk:
                 raise _Broken(f"lies past the recorded length of {tip.length}")
             self._check(ref, text.encode(), names.pop(number, 0))
             if number == tip.length - 1 and ref != tip.head:
-                raise _Broken("is the last, but is not the recorded head")
+                raise _Broken("is recorded as the last, but is not the recorded head")
             self.head, self.length = ref, number + 1
         objects = db.value("SELECT COUNT(*) FROM log_objects WHERE episode = ?", episode)
         if tip != (self.head, self.length, self._size) or names or objects != len(self._seen):

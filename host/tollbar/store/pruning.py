@@ -23,7 +23,7 @@ def episodes_before(db: Connection, project: str, cutoff: float) -> list[str]:
 
 def prune(store: Store, episode: str, cutoff: float) -> int:
     query = f"{SELECT_BRIEF} WHERE episode = ? AND started_at < ? ORDER BY started_at LIMIT ?"
-    cutoff, count, running = min(cutoff, time.time()), 0, 0
+    count = running = 0
     while True:
         # Calls that are still running are read again each time, so there is room for them.
         most = RECEIPTS_PER_TRANSACTION + running
