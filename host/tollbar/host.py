@@ -108,7 +108,7 @@ class Host:
         async with AsyncExitStack() as stack:
             stack.callback(self._store.close)
             await to_thread.run_sync(self._open)
-            states = States(self._registry.configs)
+            states = self._new_states()
             stack.push_async_callback(states.close, self._settings.limits.call_seconds)
             await start_packages(self._registry, states)
             worker = await to_thread.run_sync(self._store.enlist)
@@ -123,6 +123,10 @@ class Host:
             self.app.open(self._services)
             stack.callback(self.app.close)
             yield
+
+    def _new_states(self) -> States:
+        """The test kit overrides this, to stand in for a package's lifespan."""
+        return States(self._registry.configs)
 
     async def _watch_sources(self) -> None:
         while True:

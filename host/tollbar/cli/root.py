@@ -17,12 +17,16 @@ COMMANDS = {
     "source": ("sources", "Add folders of files and packages, and restrict them."),
     "feature": ("packages", "List the features, and what requires them."),
     "session": ("sessions", "Mint, revoke and list sessions."),
+    "connect": ("connecting", "Print the settings for Claude Code, Cursor or VS Code."),
     "explain": ("explaining", "Say why someone does or does not get a surface."),
     "episode": ("episodes", "List, show and verify episodes."),
     "audit": ("auditing", "Show the trail of administrative changes."),
     "prune": ("episodes", "Drop old receipts."),
     "backup": ("stores", "Copy the store to a file, even while serving."),
     "restore": ("stores", "Make a new store from a backup."),
+    "new": ("authors", "Start a package, with a tool, a skill, a widget and tests."),
+    "check": ("authors", "List a package's faults, and which role gets what."),
+    "schema": ("authors", "Print the JSON Schema of tollbar.json."),
 }
 """A command's name, the module that defines it under that name, and its line in `--help`."""
 

@@ -47,7 +47,7 @@ def load_installed(
     built_in = set(found.values())
     for module in dict.fromkeys(modules or ()):
         if module.__name__ not in built_in:
-            found[_from_module(module, limits)] = module
+            found[draft_of_module(module, limits)] = module
 
     def rank(package: Package) -> int:
         return 2 if package.origin == "built-in" else known.get(package.id) == package.provider
@@ -124,7 +124,7 @@ def _from_entry(entry: _Entry, limits: Limits) -> Draft:
     return draft
 
 
-def _from_module(module: ModuleType, limits: Limits) -> Draft:
+def draft_of_module(module: ModuleType, limits: Limits) -> Draft:
     name, file = module.__name__, getattr(module, "__file__", None)
     folder = Path(file).parent if file else next(iter(getattr(module, "__path__", ())), None)
     draft = new_draft(real_path(folder or ""), name.removeprefix("tollbar_"), "installed", name)

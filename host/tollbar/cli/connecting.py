@@ -1,0 +1,86 @@
+"""`connect`."""
+
+import re
+import shlex
+from pathlib import Path
+
+import click
+
+from tollbar.authoring.clients import CLIENTS, VARIABLE, merge_into
+from tollbar.cli.options import config_option, filled, read_settings
+from tollbar.cli.output import note, say, say_json
+from tollbar.doors.address import Address
+from tollbar.errors import SetupError
+
+
+def _variable(context: click.Context, option: click.Parameter, name: str | None) -> str | None:
+    # The value is not repeated: it may be the token itself.
+    if name is not None and not re.fullmatch(r"(?![0-9a-fA-F]{64})[A-Za-z_][A-Za-z0-9_]*", name):
+        raise click.BadParameter(f"give the name of a variable, such as {VARIABLE}, not its value")
+    return name
+
+
+@click.command()
+@click.argument("client", type=click.Choice(list(CLIENTS), case_sensitive=False))
+@click.option(
+    "--url",
+    metavar="URL",
+    callback=filled,
+    help="Where the host is.  [default: the config's public-url, or its host and port]",
+)
+@click.option(
+    "--env",
+    metavar="NAME",
+    callback=_variable,
+    help=f"The variable that holds the token.  [default: {VARIABLE}; VS Code asks instead]",
+)
+@click.option("--write", is_flag=True, help="Add the settings to the client's file in this folder.")
+@config_option
+def connect(client: str, url: str | None, env: str | None, write: bool, config: str | None) -> None:
+    """Print a client's MCP settings, and how to mint and check its token.
+
+    The settings never hold the token, so they are safe to commit.
+    """
+    known, base = CLIENTS[client], _base_url(url, config)
+    settings = known.settings(f"{base}/mcp", env)
+    if not write:
+        say_json(settings)
+        where = f"{known.file}, or run this again with --write" if known.file else "your client"
+        note(f"Add these settings to {where}.")
+    elif known.file:
+        merge_into(Path(known.file), settings)
+        say(f"Wrote the settings to {known.file}.")
+    else:
+        raise click.UsageError("The generic form has no file, so leave out --write")
+    variable = env or VARIABLE
+    mint = f"tollbar session mint --episode {client} --grant '*=*:unlimited' --ttl 86400"
+    last = f"Start {known.title} from that shell, so that it sees {variable}."
+    if "inputs" in settings:
+        last = (
+            f"Paste the token (`echo ${variable}`) when VS Code asks. Copilot harness sessions "
+            f"skip a server that asks: for those, run this with --env {variable}."
+        )
+    for line in (
+        "",
+        "1. Mint a token where the host's store is; add --user NAME if there are several members:",
+        f"     export {variable}=$({mint})",
+        "2. Check it, since clients hide why a token is refused:",
+        f'     curl -H "Authorization: Bearer ${variable}" {shlex.quote(f"{base}/v1/session")}',
+        f"3. {last}",
+    ):
+        note(line)
+
+
+def _base_url(url: str | None, config: str | None) -> str:
+    if url is None:
+        settings = read_settings(config)
+        host = f"[{settings.host}]" if ":" in settings.host else settings.host
+        url = settings.public_url or f"http://{host}:{settings.port}"
+    try:
+        Address(url)
+    except SetupError:
+        raise click.UsageError(
+            "The host's URL must be https, or http on loopback, with no user or query: "
+            "give --url one such as https://tools.example.com"
+        ) from None
+    return url.rstrip("/").removesuffix("/mcp") if url.count("/") > 2 else url

@@ -1,0 +1,122 @@
+"""One session's requests, handed to the host's ASGI app with no socket between."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+from urllib.parse import quote, unquote
+
+import anyio
+import msgspec
+from msgspec import Struct
+from starlette.datastructures import Headers
+from starlette.types import Message, Receive, Scope, Send
+
+from tollbar import errors
+from tollbar.errors import InvalidRequest, TollbarError
+from tollbar.packages.results import encode
+
+_URL_MARKS = "%/?&=+:@,;!$'()*~"
+_MCP = {"accept": "application/json, text/event-stream", "mcp-protocol-version": "2025-11-25"}
+
+
+class Reply(Struct, frozen=True):
+    status_code: int
+    headers: Headers
+    content: bytes
+
+    @property
+    def text(self) -> str:
+        return self.content.decode()
+
+    def json(self) -> Any:
+        return msgspec.json.decode(self.content)
+
+
+class Client:
+    """Made by `TestHost.acting_as`. It sees and gets what a client with its token would."""
+
+    def __init__(
+        self, serve: Callable[[Scope, Receive, Send], None], token: str, package: str
+    ) -> None:
+        self._serve = serve
+        self._token = token
+        self._package = package
+
+    def call(self, tool: str, /, **arguments: Any) -> Any:
+        """The tool's result as JSON values. A failure raises its class from `tollbar.errors`."""
+        __tracebackhide__ = True
+        return _answer(self.request("POST", f"/v1/tools/{quote(tool)}", json=arguments))["result"]
+
+    def run(self, workflow: str, /, **inputs: Any) -> Any:
+        """Like `call`, for a workflow."""
+        __tracebackhide__ = True
+        reply = self.request("POST", f"/v1/workflows/{quote(workflow)}", json=inputs)
+        return _answer(reply)["result"]
+
+    def visible(self, kind: str = "tools") -> list[str]:
+        """The sorted names, in one section of the catalog, of the package's own surfaces."""
+        catalog = _answer(self.request("GET", "/v1/catalog"))
+        if kind not in catalog:
+            raise ValueError(f"The catalog has no {kind!r}: use {', '.join(catalog)}.")
+        return sorted(each["name"] for each in catalog[kind] if each["package"] == self._package)
+
+    def mcp(self, method: str, /, **params: Any) -> Any:
+        """The result of one MCP request, such as `resources/read` or `prompts/get`."""
+        __tracebackhide__ = True
+        message = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+        reply = self.request("POST", "/mcp", json=message, headers=_MCP)
+        if reply.headers.get("content-type", "").partition(";")[0] != "application/json":
+            raise InvalidRequest(reply.text)
+        if error := reply.json().get("error"):
+            raise InvalidRequest(error["message"])
+        return reply.json()["result"]
+
+    def request(
+        self,
+        method: str,
+        url: str,
+        *,
+        json: Any = None,
+        content: bytes = b"",
+        headers: Mapping[str, str] | None = None,
+    ) -> Reply:
+        """Any HTTP request, as in `request("GET", "/packages/notes/recent?limit=2")`."""
+        fields = {"host": "localhost", "authorization": f"Bearer {self._token}"}
+        if json is not None:
+            content, fields["content-type"] = encode(json), "application/json"
+        fields["content-length"] = str(len(content))
+        fields |= {name.lower(): value for name, value in (headers or {}).items()}
+        path, _, query = quote(url, safe=_URL_MARKS).partition("?")
+        scope = {
+            "type": "http",
+            "asgi": {"version": "3.0"},
+            "http_version": "1.1",
+            "method": method.upper(),
+            "scheme": "http",
+            "path": unquote(path),
+            "raw_path": path.encode(),
+            "query_string": query.encode(),
+            "headers": Headers(fields).raw,
+        }
+        unread, sent = [{"type": "http.request", "body": content}], list[Message]()
+
+        async def receive() -> Message:
+            if not unread:
+                # A disconnect would cut a streamed reply short.
+                await anyio.sleep_forever()
+            return unread.pop()
+
+        async def send(message: Message) -> None:
+            sent.append(message)
+
+        self._serve(scope, receive, send)
+        start, *parts = sent
+        body = b"".join(part.get("body", b"") for part in parts)
+        return Reply(start["status"], Headers(raw=start["headers"]), body)
+
+
+def _answer(reply: Reply) -> Any:
+    __tracebackhide__ = True
+    if reply.status_code != 200:
+        error = reply.json()["error"]
+        raise getattr(errors, error["class"], TollbarError)(error["message"])
+    return reply.json()

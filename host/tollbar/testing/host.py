@@ -1,0 +1,131 @@
+"""A real host on a throwaway store, with its event loop in a thread of its own."""
+
+from collections.abc import Mapping
+from contextlib import ExitStack
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from types import ModuleType
+from typing import Any, Self
+
+from anyio.from_thread import BlockingPortal, start_blocking_portal
+from starlette.types import Receive, Scope, Send
+
+from tollbar.admin import Admin
+from tollbar.calls.states import States
+from tollbar.errors import SetupError
+from tollbar.host import Host
+from tollbar.packages.installed import draft_of_module
+from tollbar.packages.package import Package
+from tollbar.settings import Limits
+from tollbar.testing.client import Client
+
+_OWN: Any = object()
+
+
+class TestHost:
+    """Serves a package inside `with`, through the real gate and ledger.
+
+    `config` is what `[packages.ID]` would hold. `state` takes the place of what the package's
+    lifespan yields, and the lifespan does not run. `others` are packages that this one calls.
+    Entering raises `SetupError`, with the faults, unless every part of every package loads.
+    """
+
+    __test__ = False
+
+    def __init__(
+        self,
+        package: ModuleType,
+        /,
+        *others: ModuleType,
+        config: Mapping[str, Any] | None = None,
+        state: Any = _OWN,
+    ) -> None:
+        self._modules = (package, *others)
+        for module in self._modules:
+            if not isinstance(module, ModuleType):
+                raise TypeError(f"Give a package as its imported module, not as {module!r}.")
+        self._id = draft_of_module(package, Limits()).package.id
+        self._settings = {"strict": True, "packages": {self._id: dict(config or {})}}
+        self._states = {} if state is _OWN else {self._id: state}
+        self._episodes = count(1)
+        self._stack = ExitStack()
+        self._running: tuple[Host, BlockingPortal] | None = None
+
+    def __enter__(self) -> Self:
+        __tracebackhide__ = True
+        with ExitStack() as stack:
+            folder = stack.enter_context(TemporaryDirectory(prefix="tollbar-test-"))
+            host = _Host(Path(folder, "test.db"), config=self._settings, packages=self._modules)
+            host.given = self._states
+            portal = stack.enter_context(start_blocking_portal())
+            try:
+                stack.enter_context(portal.wrap_async_context_manager(host))
+            except SetupError as error:
+                # Without the event loop's frames, which would bury the faults.
+                raise SetupError(str(error)) from None
+            self._running, self._stack = (host, portal), stack.pop_all()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._running = None
+        self._stack.close()
+
+    @property
+    def admin(self) -> Admin:
+        """What the command line does: change roles, add a source, list receipts."""
+        return self._parts()[0].admin
+
+    def acting_as(
+        self, role: str, *grants: str, user: str | None = None, episode: str | None = None
+    ) -> Client:
+        """A session of a member with this role: the whole role, unless grants are given.
+
+        The member is named after the role. Each session has a new episode, so nothing is spent.
+        """
+        admin, user = self.admin, user or role
+        roles = [each.name for each in admin.roles.list()]
+        # The host takes any label for a role that holds nothing, so a typo would pass as a denial.
+        if role not in roles:
+            raise ValueError(
+                f"There is no role {role!r}: use {', '.join(roles)}, "
+                "or make it with `admin.roles.create`."
+            )
+        held = next((each.role for each in admin.members.list() if each.user == user), None)
+        if held is None:
+            admin.members.add(user, role=role)
+        elif held != role:
+            raise ValueError(f"The user {user!r} has the role {held!r}: give another `user`.")
+        minted = admin.sessions.mint(
+            user=user,
+            episode=episode or f"test-{next(self._episodes)}",
+            grants=grants or ["*=*:unlimited"],
+        )
+        return Client(self._serve, minted.token, self._id)
+
+    def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
+        host, portal = self._parts()
+        portal.call(host.app, scope, receive, send)
+
+    def _parts(self) -> tuple[Host, BlockingPortal]:
+        if self._running is None:
+            raise RuntimeError("The TestHost is not running: use it inside its `with` block.")
+        return self._running
+
+
+class _Host(Host):
+    given: Mapping[str, Any]
+
+    def _new_states(self) -> States:
+        states = _States(self._registry.configs)
+        states.given = self.given
+        return states
+
+
+class _States(States):
+    given: Mapping[str, Any]
+
+    async def get(self, package: Package, project: str) -> Any:
+        if package.id in self.given:
+            return self.given[package.id]
+        return await super().get(package, project)
