@@ -156,7 +156,7 @@ class Folder:
             status = os.fstat(descriptor)
             _check_regular(status)
             _check_size(status.st_size)
-            with open(descriptor, "rb", closefd=False) as file:
+            with os.fdopen(descriptor, "rb", closefd=False) as file:
                 return file.read(status.st_size)
         finally:
             os.close(descriptor)
@@ -172,7 +172,7 @@ class Folder:
             draft, flags = _DRAFT + os.urandom(8).hex(), os.O_WRONLY | os.O_CREAT | os.O_EXCL
             descriptor = os.open(draft, flags, 0o600 if old else 0o666, dir_fd=folder)
             try:
-                with open(descriptor, "wb") as file:
+                with os.fdopen(descriptor, "wb") as file:
                     file.write(data)
                     file.flush()
                     if old:

@@ -10,14 +10,11 @@ from functools import cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-import msgspec
-
 from tollbar.gate.caller import Caller
 from tollbar.packages.draft import real_path
 from tollbar.packages.registry import Registry
 from tollbar.packages.sources import in_package, would_change_package
-from tollbar.store import Connection
-from tollbar.store.projects import NOBODY, Rule, Source
+from tollbar.store.projects import NOBODY, Rule, Source, foreign_sources
 from tollbar_sdk._confined import Parts, in_git
 from tollbar_sdk._globs import Glob, folded
 from tollbar_sdk.access import can_access_scope, has_feature, meets_requires
@@ -45,7 +42,7 @@ class Reach:
     def __init__(self, registry: Registry, caller: Caller) -> None:
         self._session, project = caller.session, caller.index.project
         with registry.store.read() as db:
-            foreign = _foreign_sources(db, project.id)
+            foreign = foreign_sources(db, project.id)
         self._own = {name: _area(source, is_own=True) for name, source in project.sources.items()}
         self._areas = [*self._own.values(), *(_area(each, is_own=False) for each in foreign)]
         settings, store = registry.settings, registry.store.path
@@ -114,15 +111,6 @@ class Reach:
             return True
         folders = (key[:depth] for depth in range(1, len(key) + 1))
         return key == self._config or not self._installed.isdisjoint(folders)
-
-
-def _foreign_sources(db: Connection, project: str) -> list[Source]:
-    """Those of the other projects, whose scopes hold no one of this one."""
-    rows = db.rows("SELECT name, path, rules FROM sources WHERE project != ?", project)
-    return [
-        Source(name, Path(path), NOBODY, msgspec.json.decode(rules, type=tuple[Rule, ...]))
-        for name, path, rules in rows
-    ]
 
 
 def _area(source: Source, *, is_own: bool) -> _Area:

@@ -176,3 +176,12 @@ def save_role(db: Connection, project: str, role: Role) -> None:
         role.priority,
         msgspec.json.encode(sorted(role.features)).decode(),
     )
+
+
+def foreign_sources(db: Connection, project: str) -> list[Source]:
+    """The other projects' sources. No one in this project is in their scope."""
+    rows = db.rows("SELECT name, path, rules FROM sources WHERE project != ?", project)
+    return [
+        Source(name, Path(path), NOBODY, msgspec.json.decode(rules, type=tuple[Rule, ...]))
+        for name, path, rules in rows
+    ]
