@@ -17,6 +17,7 @@ import pytest
 from tests.cli.commands import TOLLBAR, detached, environment
 from tests.support.hosts import NO_CERTIFICATES
 from tests.support.mcp import tool_names
+from tests.support.packages import write_package
 from tests.support.processes import Served, wait_for
 from tollbar import server
 from tollbar.store.credentials import credential_id
@@ -137,7 +138,7 @@ def test_commands_write_while_the_host_is_under_load(cli, db, tmp_path):
 
 
 @contextmanager
-def demo(folder):
+def demo(folder, *arguments):
     """Yields the process and its directions."""
     (folder / "temporary").mkdir()
     env = environment(TMPDIR=folder / "temporary", TOLLBAR_DB="environment.db")
@@ -146,7 +147,7 @@ def demo(folder):
     hang_up = signal.signal(signal.SIGHUP, signal.SIG_DFL)
     with out.open("w") as stdout, err.open("w") as stderr:
         process = subprocess.Popen(
-            [*TOLLBAR, "demo", "--port", "0"],
+            [*TOLLBAR, "demo", "--port", "0", *arguments],
             cwd=folder,
             env=env,
             stdout=stdout,
@@ -180,6 +181,18 @@ def test_the_demos_directions_work_for_each_role(tmp_path):
         http.base_url = url
         assert "notes_add" in tool_names(http)
     assert not list(tmp_path.glob("*.db"))
+
+
+def test_the_demo_serves_a_project_that_is_not_installed(tmp_path):
+    write_package(tmp_path / "draft" / "hello", "hello", "@tool\ndef wave() -> None:\n    'Wave.'")
+    (tmp_path / "draft" / "pyproject.toml").write_text(
+        '[project.entry-points."tollbar.packages"]\nhello = "hello"'
+    )
+    with demo(tmp_path, "draft") as (_, text):
+        _, _, header, target = shlex.split(re.search("curl .*", text)[0])
+        headers = [header.split(": ")]
+        catalog = httpx.get(target, headers=headers, verify=NO_CERTIFICATES, trust_env=False)
+    assert {"hello_wave", "notes_add"} <= {tool["name"] for tool in catalog.json()["tools"]}
 
 
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])

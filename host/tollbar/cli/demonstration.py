@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 import click
 
 from tollbar import server
-from tollbar.cli.options import DEFAULT_PROJECT, config_option, open_admin, read_settings
+from tollbar.cli.options import DEFAULT_PROJECT, config_option, filled, open_admin, read_settings
 from tollbar.cli.output import reserve_stdout, write
 from tollbar.cli.serving import port_option
 from tollbar.settings import Settings
@@ -18,13 +18,21 @@ TOKEN_SECONDS = 30 * 24 * 3600
 
 
 @click.command()
+@click.argument("path", required=False, callback=filled)
 @port_option
 @config_option
-def demo(port: int | None, config: str | None) -> int:
-    """Run a throwaway host with the installed packages and a user of each role."""
+def demo(path: str | None, port: int | None, config: str | None) -> int:
+    """Run a throwaway host with the installed packages and a user of each role.
+
+    PATH is a package's project or wheel, to serve as well without installing it.
+    """
     given, answer = read_settings(config, port=port), reserve_stdout()
     with ExitStack() as stack:
         _unwind_on_signals(stack)
+        if path:
+            from tollbar.authoring.targets import as_installed
+
+            stack.enter_context(as_installed(Path(path)))
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="tollbar-demo-")))
         # Nobody confirms these tokens, so they never reach a real store, address or workspace.
         settings = Settings(
@@ -77,6 +85,9 @@ def _directions(url: str, tokens: Mapping[str, str]) -> Iterator[str]:
     yield "Connect an MCP client, as a member:"
     yield f"  URL     {url}/mcp"
     yield f"  Header  {header}"
+    yield ""
+    yield "For example, Claude Code:"
+    yield f'  claude mcp add --transport http tollbar-demo {url}/mcp --header "{header}"'
     yield ""
     yield "Or see over HTTP what a member can use:"
     yield f'  curl -H "{header}" {url}/v1/catalog'

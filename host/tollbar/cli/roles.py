@@ -38,8 +38,7 @@ def create(admin: Admin, name: str, priority: int) -> None:
 def grant(admin: Admin, name: str, features: Sequence[str]) -> None:
     """Give the role NAME these features."""
     _say_held(admin.roles.edit(name, grant=features))
-    known = [feature.id for feature in admin.features.list()]
-    known += [f for source in admin.sources.list() for rule in source.rules for f in rule.requires]
+    known = sorted(admin.features.in_use())
     for feature in dict.fromkeys(features):
         if feature != "*" and feature not in known:
             warn(
