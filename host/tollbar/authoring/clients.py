@@ -72,11 +72,11 @@ def merge_into(file: Path, settings: Fields) -> None:
     if not isinstance(fields, dict):
         raise refusal("it is not a JSON object")
     for key, ours in settings.items():
-        theirs = fields.setdefault(key, type(ours)())
-        if type(theirs) is not type(ours):
-            raise refusal(f"its {key!r} is not of the kind that the client reads")
-        if isinstance(ours, dict):
+        theirs: Any = fields.setdefault(key, type(ours)())
+        if isinstance(ours, dict) and isinstance(theirs, dict):
             theirs.update(ours)
+        elif not (isinstance(ours, list) and isinstance(theirs, list)):
+            raise refusal(f"its {key!r} is not of the kind that the client reads")
         elif not any(isinstance(each, dict) and each.get("id") == _INPUT for each in theirs):
             theirs.extend(ours)
     real = Path(os.path.realpath(file))

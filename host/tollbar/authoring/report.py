@@ -34,6 +34,8 @@ class SurfaceReport(Struct, frozen=True, rename="camel"):
     kind: str
     name: str
     requires: Sequence[str]
+    needs: Sequence[str]
+    """The surfaces without which it is hidden."""
     cost: int | None
     ungated: bool
     """Whether a member who holds no feature at all gets it."""
@@ -133,6 +135,7 @@ def _judge(surface: Surface, gate: Gate, callers: Mapping[str, Caller]) -> Surfa
         kind=surface.kind,
         name=surface.name,
         requires=surface.requires,
+        needs=list(dict.fromkeys(name for _, name in surface.needs)),
         cost=surface.cost if isinstance(surface, Metered) else None,
         ungated=_NO_ROLE in roles,
         roles=[role for role in roles if role != _NO_ROLE],

@@ -84,7 +84,9 @@ def _describe(package: "PackageReport", roles: Sequence[str]) -> None:
             "name": lambda s: s.name,
             **{role: gets(role) for role in roles},
             "cost": lambda s: s.cost,
-            "requires": lambda s: "UNGATED" if s.ungated else s.requires,
+            "requires": lambda s: (
+                "UNGATED" if s.ungated else [*s.requires, *(f"as {name}" for name in s.needs)]
+            ),
         },
     )
     notes = {

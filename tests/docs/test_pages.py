@@ -1,0 +1,81 @@
+import inspect
+import json
+import re
+from typing import get_overloads
+
+import msgspec
+import pytest
+
+import tollbar_sdk
+from tests.docs.pages import DOCS, blocks, run_page, write
+from tollbar import Host, Identity, testing
+from tollbar.authoring.report import check
+from tollbar.packages.manifest import Manifest, PackageRequires, manifest_schema
+from tollbar.settings import Limits, load_settings
+from tollbar_sdk import hooks
+
+RUNNABLE = [page.name for page in sorted(DOCS.glob("*.md")) if any(b.action for b in blocks(page))]
+GUIDES = ["authors.md", "packages.md", "embedding.md"]
+
+
+def words_in_code(page):
+    prose = re.sub(r"(?ms)^```.*?^```$", "", (DOCS / page).read_text("utf-8"))
+    return set(re.findall(r"[\w$]+", " ".join(re.findall(r"`([^`]+)`", prose))))
+
+
+def public(namespace):
+    return {name for name in dir(namespace) if not name.startswith("_")}
+
+
+@pytest.mark.parametrize("page", RUNNABLE)
+def test_a_pages_code_runs(page, tmp_path):
+    assert run_page(DOCS / page, tmp_path)
+
+
+@pytest.mark.parametrize("page", GUIDES)
+def test_no_block_of_a_guide_escapes_the_run(page):
+    assert page in RUNNABLE
+    assert all(block.action for block in blocks(DOCS / page))
+
+
+def test_a_failing_test_in_a_page_fails_the_run(tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text("```python file=test_it.py\ndef test_it():\n    assert 1 == 2\n```\n")
+    with pytest.raises(AssertionError, match="1 failed"):
+        run_page(page, tmp_path)
+
+
+def test_the_guides_first_lines_are_a_whole_package(tmp_path):
+    for block in blocks(DOCS / "authors.md")[1:4]:
+        write(block, tmp_path)
+    [package] = check(tmp_path / "todo", Limits()).packages
+    assert not package.faults
+    assert [(s.name, s.roles) for s in package.surfaces] == [("todo_add", ["owner", "member"])]
+
+
+def test_the_guides_config_is_one_that_the_host_reads(tmp_path):
+    [block] = [each for each in blocks(DOCS / "authors.md") if each.action == "file=tollbar.toml"]
+    write(block, tmp_path)
+    assert load_settings(tmp_path / "tollbar.toml").projects["ops"].packages["todo"]
+
+
+def test_the_committed_schema_is_current():
+    committed = json.loads((DOCS / "tollbar.schema.json").read_text("utf-8"))
+    current = json.loads(msgspec.json.encode(manifest_schema()))
+    assert committed == current, "run `tollbar schema > docs/tollbar.schema.json`"
+
+
+def test_the_reference_has_every_key_option_hook_and_service():
+    names = {f.encode_name for s in (Manifest, PackageRequires) for f in msgspec.structs.fields(s)}
+    names |= {name for name in vars(hooks) if name.startswith("tollbar_")}
+    names |= public(tollbar_sdk.Context) | set(tollbar_sdk.Session.__struct_fields__)
+    for decorator in (tollbar_sdk.tool, tollbar_sdk.route, tollbar_sdk.resource):
+        names |= set(inspect.signature([decorator, *get_overloads(decorator)][-1]).parameters)
+    assert names - words_in_code("packages.md") == set()
+
+
+def test_the_guides_have_all_of_the_test_kit_and_the_embedding_api():
+    kit = {*testing.__all__, *public(testing.TestHost), *public(testing.Client)}
+    assert kit - words_in_code("authors.md") == set()
+    embedding = {*inspect.signature(Host).parameters, *Identity.__struct_fields__, *public(Host)}
+    assert embedding - words_in_code("embedding.md") == set()
