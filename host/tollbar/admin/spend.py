@@ -10,7 +10,6 @@ from tollbar.gate.grants import is_covered, metered_grants
 from tollbar.packages.features import HOST_FEATURES
 from tollbar.packages.surfaces import KINDS, Metered
 from tollbar.store.meters import Meter
-from tollbar_sdk import Grant
 from tollbar_sdk.access import has_feature
 
 
@@ -35,7 +34,7 @@ def describe_grants(gate: Gate, caller: Caller, meters: Mapping[str, Meter]) -> 
             grant.budget,
             grant.daily,
             meters[key].spend(now, daily=grant.daily),
-            any(_serves(grant, feature, scope) for feature, scope in uses),
+            any(is_covered([grant], feature, scope) for feature, scope in uses),
         )
         for grant, key in own
     ]
@@ -49,21 +48,19 @@ def features_in_sight(gate: Gate, caller: Caller) -> Sequence[str]:
     return sorted(caller.session.features & known)
 
 
-def _uses(gate: Gate, caller: Caller) -> set[tuple[str, str | None]]:
-    """Each held feature that opens something, with the effect scope that it takes, if any."""
-    uses: set[tuple[str, str | None]] = {
-        (feature, "*" if feature.startswith("project.") else None) for feature in HOST_FEATURES
-    }
+def _uses(gate: Gate, caller: Caller) -> set[tuple[str, str]]:
+    """Each held feature that opens something, with the effect scope that a grant should name.
+
+    What is not metered counts under its package's id, so that a misspelt scope reaches nothing.
+    """
+    uses = {(feature, "*") for feature in HOST_FEATURES}
     for kind in KINDS.values():
         for surface in gate.list(caller, kind):
-            scope = surface.effect_scope if isinstance(surface, Metered) else None
+            scope = surface.effect_scope if isinstance(surface, Metered) else surface.package.id
             uses.update((feature, scope) for feature in surface.requires)
     for overview in gate.list(caller, KINDS["package"]):
         package = overview.package
         override = caller.index.project.placement(package.id).override
-        uses.update((f, None) for f in (package.manifest.requires.access_feature, override) if f)
+        features = package.manifest.requires.access_feature, override
+        uses.update((feature, package.id) for feature in features if feature)
     return {use for use in uses if has_feature(caller.session, use[0])}
-
-
-def _serves(grant: Grant, feature: str, effect_scope: str | None) -> bool:
-    return is_covered([grant], feature, effect_scope or grant.scope)

@@ -114,6 +114,15 @@ def test_a_visible_surface_never_names_a_hidden_one(site):
         assert error_of(viewer.get(f"/v1/{path}")) == (404, "NotFound")
 
 
+def test_a_grant_with_a_misspelt_scope_reaches_nothing_though_its_feature_opens_a_skill(site):
+    session = site.acting_as("member", "site.edit=stie:1", "site.edit=site:1").get("/v1/session")
+    assert [grant["reaches"] for grant in session.json()["grants"]] == [False, True]
+
+
+def test_a_team_member_is_listed_with_its_roles_priority(site):
+    assert site.acting_as("viewer").get("/v1/catalog").json()["team"][0]["priority"] == 20
+
+
 def test_a_skill_is_served_with_its_own_files_only(site):
     client = site.acting_as("member")
     skill = client.get("/v1/skills/site_style").json()

@@ -65,6 +65,8 @@ def _entry(exchange: Exchange, surface: Surface, details: dict[str, Any]) -> dic
     widget = surface.widget if isinstance(surface, Tool) else None
     if widget and exchange.services.gate.get(exchange.caller, Widget, widget):
         details["widget"] = widget
+    if isinstance(surface, kinds.TeamMember):
+        details["priority"] = exchange.caller.index.project.role(surface.role).priority
     return entry | details
 
 
