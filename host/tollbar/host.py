@@ -67,7 +67,7 @@ class Host:
         self._users = 0
         self._running = AsyncExitStack()
         self._services: Services | None = None
-        self.app = App(self._address, lambda: self)
+        self.app = App(self._address, self._settings.limits, lambda: self)
         """A plain ASGI app, for any server, at the root or mounted below a prefix."""
 
     @property

@@ -81,7 +81,7 @@ class Served:
 
     def wait(self):
         """Its exit status."""
-        return self.process.wait(60)
+        return self.process.wait(40)
 
     def stop(self):
         """SIGTERM. Returns the exit status."""

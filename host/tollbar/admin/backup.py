@@ -9,12 +9,12 @@ from pathlib import Path
 
 from tollbar.errors import SetupError, Unavailable
 from tollbar.store import Connection, Store, schema, store_at
-from tollbar.store.sqlite import SqliteConnection
+from tollbar.store.sqlite import SqliteConnection, path_of
 
 
 def back_up(store: Store, file: str | PathLike[str]) -> None:
     """Write one snapshot of the whole store. The file appears only once it is complete."""
-    path = Path(file).expanduser().absolute()
+    path = path_of(file)
     if os.path.lexists(path):
         raise SetupError(f"{file} already exists: give the backup a new name.")
     try:
@@ -43,7 +43,7 @@ def _write(store: Store, path: Path) -> None:
 
 def restore(file: str | PathLike[str], db: str | PathLike[str]) -> None:
     """Make a new store from a backup of this release or an older one."""
-    path, store = Path(file).expanduser().absolute(), store_at(db)
+    path, store = path_of(file), store_at(db)
     version = _check(path, str(file))
     backup = SqliteConnection(path)
     try:

@@ -1,8 +1,9 @@
 """The names by which the host may be reached. Checking them stops DNS rebinding."""
 
 import ipaddress
+import re
 from functools import lru_cache
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from starlette.types import Scope
 
@@ -37,21 +38,22 @@ class Address:
             try:
                 url = urlsplit(self._public_url)
                 secure = url.scheme == "https" or is_loopback(url.hostname or "")
-                plain = not (url.query or url.fragment or url.username) and url.port != 0
+                plain = not re.search(r"[^!-~]|[?#@]", self._public_url) and url.port != 0
                 usable = secure and plain and url.hostname and url.scheme in ("http", "https")
                 netloc = url.netloc.lower().encode("ascii")
             except ValueError:
                 usable = False
             if not usable:
+                shown = re.sub("//.*@", "//...@", self._public_url)
                 raise SetupError(
-                    f"--public-url cannot be {public_url!r}: give the https URL at which users "
+                    f"--public-url cannot be {shown!r}: give the https URL at which users "
                     "reach the host, such as https://tools.example.com."
                 )
             default_port = b":443" if url.scheme == "https" else b":80"
             netloc = netloc.removesuffix(default_port)
             self._hosts = {netloc, netloc + default_port}
             self._origin = url.scheme.encode() + b"://" + netloc
-            self._prefix = url.path
+            self._prefix = unquote(url.path)
 
     def check(self, scope: Scope) -> None:
         host = b",".join(header_values(scope, b"host")).lower()

@@ -15,6 +15,7 @@ from tollbar.doors.address import Address
 from tollbar.doors.http import error_response
 from tollbar.doors.services import Services
 from tollbar.errors import InternalError, TollbarError, TooSlow, Unavailable
+from tollbar.settings import Limits
 from tollbar.telemetry import Telemetry
 
 log = logging.getLogger("tollbar.doors")
@@ -27,9 +28,13 @@ DEFAULT_HEADERS = (
 
 class App:
     def __init__(
-        self, address: Address, lifespan: Callable[[], AbstractAsyncContextManager[Any]]
+        self,
+        address: Address,
+        limits: Limits,
+        lifespan: Callable[[], AbstractAsyncContextManager[Any]],
     ) -> None:
         self._address = address
+        self._body_seconds = limits.body_seconds
         self._lifespan = lifespan
         self._router: Router | None = None
         self._telemetry: Telemetry | None = None
@@ -42,7 +47,6 @@ class App:
     def open(self, services: Services) -> None:
         routes = [route for door in (mcp, a2a, workbench, rest) for route in door.routes(services)]
         self._router = Router(routes, redirect_slashes=False)
-        self._body_seconds = services.settings.limits.body_seconds
         self._telemetry = services.calls.telemetry
 
     def close(self) -> None:
@@ -60,7 +64,7 @@ class App:
             await send({"type": "websocket.close"})
 
     async def _request(self, scope: Scope, receive: Receive, send: Send) -> None:
-        started = False
+        started, upload = False, Upload(scope, receive, self._body_seconds)
 
         async def reply(message: Message) -> None:
             nonlocal started
@@ -69,6 +73,9 @@ class App:
                 headers = message.get("headers", [])
                 names = [name for name, _ in headers]
                 message["headers"] = [*headers, *(h for h in DEFAULT_HEADERS if h[0] not in names)]
+                if upload.blocks_connection:
+                    # Hypercorn hangs up then. Unwarned, a client would lose its next request.
+                    message["headers"].append((b"connection", b"close"))
             await send(message)
 
         try:
@@ -78,8 +85,7 @@ class App:
                     "The host is not running: enter `async with host`, "
                     "or run the lifespan of `host.app`."
                 )
-            timely = _within(self._body_seconds, receive)
-            await self._router(self._address.below_prefix(scope), timely, reply)
+            await self._router(self._address.below_prefix(scope), upload.receive, reply)
         except ClientDisconnect:
             pass
         except Exception as error:
@@ -106,21 +112,37 @@ class App:
             await send({"type": "lifespan.shutdown.complete"})
 
 
-def _within(seconds: float, receive: Receive) -> Receive:
-    """One deadline for the whole body, which a trickle cannot put off."""
-    deadline: float | None = asyncio.get_running_loop().time() + seconds
+class Upload:
+    """A request's body. One deadline covers all of it, so a trickle cannot put that off."""
 
-    async def timely() -> Message:
-        nonlocal deadline
+    __slots__ = ("_arrived", "_deadline", "_receive", "_scope", "_seconds")
+
+    def __init__(self, scope: Scope, receive: Receive, seconds: float) -> None:
+        self._scope = scope
+        self._receive = receive
+        self._seconds = seconds
+        self._deadline = asyncio.get_running_loop().time() + seconds
+        self._arrived = False
+
+    async def receive(self) -> Message:
+        if self._arrived:
+            return await self._receive()
         try:
-            async with asyncio.timeout_at(deadline):
-                message = await receive()
+            async with asyncio.timeout_at(self._deadline):
+                message = await self._receive()
         except TimeoutError:
             raise TooSlow(
-                f"The request's body did not arrive within the limit body-seconds ({seconds:g})."
+                f"The body did not arrive within the limit body-seconds ({self._seconds:g})."
             ) from None
-        if not message.get("more_body"):
-            deadline = None
+        self._arrived = not message.get("more_body")
         return message
 
-    return timely
+    @property
+    def blocks_connection(self) -> bool:
+        """Whether the rest of the body may stand before the connection's next request."""
+        if self._arrived or self._scope.get("http_version") != "1.1":
+            return False
+        return any(
+            name == b"transfer-encoding" or (name == b"content-length" and value != b"0")
+            for name, value in self._scope["headers"]
+        )

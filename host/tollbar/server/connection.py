@@ -64,7 +64,7 @@ class Connection:
 
     def waiting_since(self) -> float:
         """Since when the host has waited for this client. Infinite while it is the host's turn."""
-        its_turn = self._phase != "request" or self._http.awaits_body
+        its_turn = self._phase != "request" or self._http.awaits_body or self._ended.is_set()
         return min(self._since if its_turn else inf, self._blocked_since)
 
     def can_be_shed(self, now: float) -> bool:
@@ -122,7 +122,8 @@ class Connection:
 
     async def _read(self) -> None:
         try:
-            while data := await self._reader.read(READ_BYTES):
+            # A request that has been refused must not go on to run.
+            while (data := await self._reader.read(READ_BYTES)) and not self._ended.is_set():
                 if self._phase == "idle":
                     self._enter("headers", self._limits.header_seconds)
                 await self._http.handle(RawData(data))
@@ -194,9 +195,10 @@ class Connection:
             await self._writer.wait_closed()
 
     def _enter(self, phase: Phase, seconds: float) -> None:
-        self._phase = phase
-        self._since = monotonic()
-        self._deadline = self._since + seconds
+        self._phase, now = phase, monotonic()
+        self._deadline = now + seconds
+        if phase != "closing":
+            self._since = now
 
     def _end(self) -> None:
         self._inbox.close()

@@ -6,13 +6,11 @@ its idle timer, and on HTTP/2 carries a hundred requests that each stall on thei
 
 import sys
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
 from typing import Any
 
 import h11
 from hypercorn.asyncio.worker_context import WorkerContext
 from hypercorn.config import Config
-from hypercorn.protocol.events import Event, Response
 from hypercorn.protocol.h11 import H11Protocol
 
 from tollbar.errors import InvalidRequest, TollbarError, TooLarge
@@ -51,13 +49,6 @@ class Http1(H11Protocol):
     @property
     def awaits_body(self) -> bool:
         return self.connection.their_state is h11.SEND_BODY
-
-    async def stream_send(self, event: Event) -> None:
-        if isinstance(event, Response) and self.awaits_body:
-            # Hypercorn hangs up after an early reply. Unwarned, a client would send its next
-            # request on that connection.
-            event = replace(event, headers=[*event.headers, (b"connection", b"close")])
-        await super().stream_send(event)
 
     async def _check_protocol(self, event: h11.Request) -> None:
         if not event.http_version.startswith(b"1."):

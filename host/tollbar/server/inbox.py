@@ -22,7 +22,7 @@ class Inbox:
         self._whole = self._delivered = self._closed = False
 
     async def put(self, message: Message) -> None:
-        if message["type"] == "http.disconnect":
+        if message["type"] == "http.disconnect" or self._closed:
             return self.close()
         self._body += message["body"]
         self._whole = not message["more_body"]

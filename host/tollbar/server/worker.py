@@ -3,9 +3,12 @@
 import asyncio
 import gc
 import logging
+import os
 import socket
-from collections.abc import Callable
-from contextlib import ExitStack
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 
 from tollbar.errors import SetupError, Unavailable
 from tollbar.host import Host
@@ -24,8 +27,8 @@ def work(settings: Settings, listener: socket.socket, ready: Callable[[], None])
         logging_to_stderr(settings, host.scrub),
         # Outside the others, so that a repeated SIGTERM cannot cut their clean-up short.
         ExitStack() as signals,
+        _running(settings.limits.stop_seconds) as runner,
         exporting(),
-        asyncio.Runner(loop_factory=_new_loop) as runner,
     ):
         try:
             runner.run(_serve(host, Clients(host.app, settings.limits), listener, ready, signals))
@@ -60,6 +63,23 @@ async def _serve(
         log.info("Stopping, once the calls in flight have finished.")
         await clients.stop_accepting()
     await clients.close()
+
+
+@contextmanager
+def _running(seconds: float) -> Iterator[asyncio.Runner]:
+    """A handler that timed out may still run, and Python would wait for its thread for ever."""
+    closed = threading.Event()
+
+    def abandon_stragglers() -> None:
+        if closed.wait(seconds):
+            threading.main_thread().join()
+            time.sleep(seconds)
+        os._exit(0)
+
+    with asyncio.Runner(loop_factory=_new_loop) as runner:
+        yield runner
+        threading.Thread(target=abandon_stragglers, daemon=True).start()
+    closed.set()
 
 
 def _new_loop() -> asyncio.AbstractEventLoop:

@@ -17,6 +17,11 @@ from tollbar.store.locks import Roster, held
 IDLE_CONNECTIONS = 4
 
 
+def path_of(location: str | os.PathLike[str]) -> Path:
+    # Path.expanduser raises for a user that does not exist.
+    return Path(os.path.expanduser(location)).resolve()  # noqa: PTH111
+
+
 class SqliteConnection(Connection):
     def __init__(self, path: Path, seconds: float = 10) -> None:
         self.raw = sqlite3.connect(
@@ -62,7 +67,7 @@ class SqliteStore(Store):
     def __init__(self, location: str, seconds: float) -> None:
         self.name = location
         self._seconds = seconds
-        self.path = Path(location).expanduser().resolve()
+        self.path = path_of(location)
         self._queue = self.path.with_name(f"{self.path.name}-lock")
         self._roster = Roster(self.path)
         self._readers: deque[SqliteConnection] = deque()
