@@ -1,0 +1,98 @@
+// The host's public HTTP API. No other module sees the token again once it is set.
+
+export const root = new URL("../", import.meta.url);
+export const events = new EventTarget();
+
+const KEY = `tollbar token ${root.pathname}`;
+let token = null;
+try {
+  token = sessionStorage.getItem(KEY);
+} catch {
+  // Where storage is blocked, the token lasts until the page is reloaded.
+}
+
+export const hasToken = () => token !== null;
+
+export function setToken(value) {
+  token = value;
+  try {
+    if (value === null) sessionStorage.removeItem(KEY);
+    else sessionStorage.setItem(KEY, value);
+  } catch {
+    // As above.
+  }
+}
+
+export class ApiError extends Error {
+  constructor(message, details = {}) {
+    super(message);
+    Object.assign(this, details);
+  }
+}
+
+/** A template tag: each value becomes one segment of the path, whatever it holds. */
+export function path(parts, ...values) {
+  const dots = values.find((value) => value === "." || value === "..");
+  if (dots) throw new ApiError(`A URL cannot hold the name “${dots}”: use the command line.`);
+  return String.raw(parts, ...values.map(encodeURIComponent));
+}
+
+async function request(method, place, { query = {}, body, headers } = {}) {
+  const url = new URL(place, root);
+  for (const [name, value] of Object.entries(query)) {
+    if ((value ?? "") !== "") url.searchParams.set(name, value);
+  }
+  const sent = token;
+  const options = {
+    method,
+    body: body === undefined ? undefined : JSON.stringify(body),
+    headers: { Authorization: `Bearer ${sent}`, "Content-Type": "application/json", ...headers },
+    redirect: "error",
+  };
+  const response = await fetch(url, options).catch(() => {
+    throw new ApiError("The host did not answer. Check that it is running, and your connection.");
+  });
+  if (response.ok) return response;
+  const { error, invocationId } = await response.json().catch(() => ({}));
+  // MCP's 401 does not say why, so ask where it is said.
+  if (response.status === 401 && place === "mcp") await get("v1/session");
+  const failure = new ApiError(error?.message ?? `The host answered ${response.status}.`, {
+    kind: error?.class,
+    invocationId,
+  });
+  if (sent === token && (response.status === 401 || failure.kind === "InvalidSession")) {
+    events.dispatchEvent(new CustomEvent("refused", { detail: failure }));
+  }
+  throw failure;
+}
+
+export const get = async (place, query) => (await request("GET", place, { query })).json();
+export const getText = async (place, query) => (await request("GET", place, { query })).text();
+export const getBlob = async (place) => (await request("GET", place)).blob();
+
+export async function send(method, place, body) {
+  const text = await (await request(method, place, { body })).text();
+  return text ? parseExact(text) : null;
+}
+
+export async function mcp(method, params = {}) {
+  const response = await request("POST", "mcp", {
+    body: { jsonrpc: "2.0", id: 1, method, params },
+    headers: {
+      Accept: "application/json, text/event-stream",
+      "MCP-Protocol-Version": "2025-11-25",
+    },
+  });
+  const { result, error } = await response.json();
+  if (error) throw new ApiError(error.message, { code: error.code });
+  return result;
+}
+
+/** Like JSON.parse, but an integer too large for a double keeps its digits when written again. */
+export function parseExact(text) {
+  return JSON.parse(text, (key, value, context) =>
+    Number.isInteger(value) && !Number.isSafeInteger(value) && context?.source
+      ? JSON.rawJSON(context.source)
+      : value,
+  );
+}

@@ -1,0 +1,328 @@
+// Controls made from a JSON Schema. The host validates; the browser's checks only save a trip.
+//
+// An editor is `{ node, read }`. `read()` gives `undefined` for a value that is left out.
+
+import { parseExact } from "../api.js";
+import { fill, h, icon, iconButton } from "./dom.js";
+import { field, select } from "./layout.js";
+
+const ANY = { anyOf: [{ type: "string" }, { title: "JSON", isJson: true }] };
+const TYPE_NAMES = { string: "text", integer: "whole number", boolean: "yes or no", array: "list" };
+const INPUT_TYPES = { date: "date", "date-time": "datetime-local", email: "email", uri: "url" };
+const isObject = (value) => value?.constructor === Object;
+
+/** The editor of a whole object, such as a tool's arguments, optionally filled with `value`. */
+export function schemaForm(schema, value) {
+  const slot = { root: schema, value, required: true };
+  return properties(resolve(schema, schema), slot);
+}
+
+function resolve(schema, root, depth = 0) {
+  if (!isObject(schema) || depth > 20) return {};
+  const { $ref, allOf, ...own } = schema;
+  const step = (part, key) => part?.[key.replaceAll("~1", "/").replaceAll("~0", "~")];
+  const base = $ref ? $ref.split("/").slice(1).reduce(step, root) : allOf?.[0];
+  return base ? { ...resolve(base, root, depth + 1), ...own } : own;
+}
+
+/** What a value may be: one schema for each alternative, null among them. */
+function variantsOf(schema, root, depth = 0) {
+  const { anyOf, oneOf, ...shared } = schema;
+  const listed = anyOf ?? oneOf;
+  if (listed && depth < 5)
+    return listed.flatMap((each) => variantsOf(resolve(each, root), root, depth + 1));
+  if (schema.enum || "const" in schema || schema.isJson) return [schema];
+  if (Array.isArray(schema.type)) return schema.type.map((type) => ({ ...shared, type }));
+  return schema.type ? [schema] : ANY.anyOf;
+}
+
+function editor(given, place) {
+  const schema = resolve(given, place.root);
+  const all = variantsOf(schema, place.root);
+  const variants = all.filter((each) => each.type !== "null");
+  const slot = {
+    ...place,
+    hint: schema.description,
+    fallback: schema.default,
+    nullable: variants.length < all.length,
+    value: place.value === undefined ? schema.default : place.value,
+  };
+  if (variants.length === 0) return single({ enum: [null] }, slot);
+  return variants.length === 1 ? single(variants[0], slot) : union(variants, slot);
+}
+
+function single(schema, slot) {
+  if (schema.isJson) return jsonEditor(slot);
+  if (schema.enum || "const" in schema) return choice(schema.enum ?? [schema.const], schema, slot);
+  if (schema.type === "boolean") return choice([true, false], schema, slot);
+  if (schema.type === "object" && schema.properties)
+    return group(() => properties(schema, slot), slot);
+  if (schema.type === "object") return dictionary(schema, slot);
+  if (schema.prefixItems) return group(() => tuple(schema, slot), slot);
+  if (schema.type === "array") return list(schema, slot);
+  return schema.type === "string" ? text(schema, slot) : numeric(schema, slot);
+}
+
+/** What an empty control means: null only where leaving the value out would not say the same. */
+const blank = ({ nullable, required, fallback }) =>
+  nullable && (required || (fallback ?? null) !== null) ? null : undefined;
+const needed = (slot) => slot.required && !slot.nullable;
+
+const aside = (slot, type) => [
+  h("small", [!slot.picker && type, !needed(slot) && "optional"].filter(Boolean).join(" · ")),
+  slot.picker,
+  slot.remove,
+];
+
+const labelled = (control, type, slot) => field(slot.name, control, slot.hint, aside(slot, type));
+
+function text(schema, slot) {
+  const value = typeof slot.value === "string" ? slot.value : "";
+  const zoned = schema.format === "date-time";
+  // A picker cannot show a given time's zone, so such a value is edited as text.
+  const type = zoned && value ? "text" : INPUT_TYPES[schema.format];
+  const oneLine =
+    type || schema.format || schema.pattern || schema.examples || schema.maxLength <= 200;
+  const control = h(oneLine ? "input" : "textarea", {
+    type,
+    rows: !oneLine && 1,
+    required: needed(slot),
+    minlength: schema.minLength,
+    placeholder: schema.examples?.[0],
+  });
+  control.value = value;
+  function read() {
+    if (!control.value) return slot.fallback && !slot.nullable ? "" : blank(slot);
+    return type === "datetime-local" ? new Date(control.value).toISOString() : control.value;
+  }
+  return { node: labelled(control, schema.format ?? "text", slot), read };
+}
+
+function numeric(schema, slot) {
+  const whole = schema.type === "integer";
+  const control = h("input", {
+    type: "number",
+    step: whole ? 1 : "any",
+    min: schema.minimum,
+    max: schema.maximum,
+    required: needed(slot),
+    value: typeof slot.value === "number" ? slot.value : slot.value?.rawJSON,
+  });
+  function read() {
+    if (!control.value) return blank(slot);
+    return /^-?\d+$/.test(control.value)
+      ? parseExact(String(BigInt(control.value)))
+      : Number(control.value);
+  }
+  return { node: labelled(control, whole ? "whole number" : "number", slot), read };
+}
+
+function choice(listed, schema, slot) {
+  const values = slot.nullable && blank(slot) === null ? [...listed, null] : listed;
+  const words = new Map([
+    [true, "Yes"],
+    [false, "No"],
+    [null, "None"],
+  ]);
+  const options = values.map((value, index) => [String(index), words.get(value) ?? String(value)]);
+  const chosen = slot.required && values.length === 1 ? 0 : values.indexOf(slot.value);
+  if (chosen < 0 || (!slot.required && slot.fallback === undefined) || slot.fallback === null) {
+    options.unshift(["", slot.required ? "Choose…" : "Not set"]);
+  }
+  const control = select({ required: slot.required }, options, String(chosen));
+  return { node: labelled(control, "", slot), read: () => values[control.value] };
+}
+
+export function jsonEditor(slot) {
+  const control = h("textarea.mono", { rows: 3, spellcheck: "false", required: needed(slot) });
+  control.value = slot.value === undefined ? "" : JSON.stringify(slot.value, null, 2);
+  const read = () => (control.value.trim() ? parseExact(control.value) : blank(slot));
+  control.oninput = () => {
+    try {
+      read();
+      control.setCustomValidity("");
+    } catch (error) {
+      control.setCustomValidity(`This is not JSON: ${error.message}`);
+    }
+  };
+  return { node: labelled(control, "JSON", slot), read };
+}
+
+function fits(schema, value) {
+  if (schema.enum || "const" in schema) return (schema.enum ?? [schema.const]).includes(value);
+  if (Array.isArray(value)) return schema.type === "array";
+  if (Number.isInteger(value) || value?.rawJSON) return ["integer", "number"].includes(schema.type);
+  if (!isObject(value)) return schema.type === typeof value;
+  const fitsKey = ([key, inner]) => {
+    const wanted = schema.properties[key];
+    return wanted && (!(wanted.enum || "const" in wanted) || fits(wanted, inner));
+  };
+  return schema.type === "object" && (!schema.properties || Object.entries(value).every(fitsKey));
+}
+
+function union(variants, slot) {
+  const nameOf = (each) =>
+    each.title ??
+    each.enum?.join(", ") ??
+    (each.properties
+      ? `{${Object.keys(each.properties).join(", ")}}`
+      : (TYPE_NAMES[each.type] ?? each.type));
+  const given = (slot.value ?? null) !== null;
+  const first = Math.max(
+    0,
+    variants.findIndex((each) => given && (each.isJson || fits(each, slot.value))),
+  );
+  const options = variants.map((each, index) => [String(index), nameOf(each)]);
+  const picker = select(
+    { "aria-label": `Type of ${slot.name}`, class: "picker" },
+    options,
+    String(first),
+  );
+  const node = h("div");
+  let current;
+  const draw = (value) => {
+    current = single(variants[picker.value], { ...slot, value, picker });
+    fill(node, current.node);
+  };
+  picker.onchange = () => {
+    draw(undefined);
+    picker.focus();
+  };
+  draw(slot.value);
+  return { node, read: () => current.read() };
+}
+
+const fieldset = (slot, type, ...content) =>
+  h(
+    ".field",
+    { role: "group", "aria-label": slot.name },
+    h(".label", h("span", slot.name), aside(slot, type)),
+    slot.hint && h("p.hint", slot.hint),
+    h(".nested", content),
+  );
+
+const addButton = (label, onclick) => h("button.small", { onclick }, icon("plus"), label);
+const focusIn = (node) =>
+  node.querySelector("input, textarea, select:not(.picker), button.small")?.focus();
+
+/** An optional group is built only on request, which is also what ends a recursive type. */
+function group(build, slot) {
+  const body = h(".stack");
+  let inner = null;
+  function draw(present) {
+    inner = present ? build() : null;
+    const onclick = () => {
+      draw(!present);
+      focusIn(body);
+    };
+    const toggle = present
+      ? h("button.small", { onclick }, `Leave out ${slot.name}`)
+      : addButton(`Set ${slot.name}`, onclick);
+    fill(body, inner?.node, !needed(slot) && toggle);
+  }
+  draw(needed(slot) || (slot.value ?? null) !== null);
+  return { node: fieldset(slot, "", body), read: () => (inner ? inner.read() : blank(slot)) };
+}
+
+function properties(schema, { root, value }) {
+  const editors = Object.entries(schema.properties ?? {}).map(([name, inner]) => {
+    const own = isObject(value) && Object.hasOwn(value, name) ? value[name] : undefined;
+    return [
+      name,
+      editor(inner, { root, name, value: own, required: Boolean(schema.required?.includes(name)) }),
+    ];
+  });
+  const read = () =>
+    Object.fromEntries(
+      editors.map(([name, each]) => [name, each.read()]).filter(([, it]) => it !== undefined),
+    );
+  return {
+    node: h(
+      ".stack",
+      editors.map(([, each]) => each.node),
+    ),
+    read,
+  };
+}
+
+function tuple(schema, { root, name, value }) {
+  const editors = schema.prefixItems.map((inner, index) =>
+    editor(inner, { root, name: `${name} ${index + 1}`, value: value?.[index], required: true }),
+  );
+  return {
+    node: h(
+      ".stack",
+      editors.map((each) => each.node),
+    ),
+    read: () => editors.map((each) => each.read()),
+  };
+}
+
+/** Rows that can be added and removed. `collect` makes one value of theirs. */
+function rows(slot, type, { initial, most, makeRow, collect }) {
+  const editors = new Set();
+  const body = h(".stack");
+  let made = 0;
+  const adder = addButton(`Add to ${slot.name}`, () => focusIn(add().node));
+  function add(value) {
+    const name = `${slot.name} ${++made}`;
+    const remove = iconButton("close", `Remove ${name}`, () => {
+      editors.delete(row);
+      row.node.remove();
+      adder.hidden = false;
+      adder.focus();
+    });
+    const row = makeRow({ root: slot.root, name, value, remove, required: true });
+    editors.add(row);
+    adder.before(row.node);
+    adder.hidden = editors.size >= most;
+    return row;
+  }
+  body.append(adder);
+  for (const value of initial) add(value);
+  function read() {
+    const emptied = Object.keys(slot.fallback ?? {}).length > 0;
+    if (!editors.size && !slot.required && !emptied) return undefined;
+    return collect([...editors].map((each) => each.read()));
+  }
+  return { node: fieldset(slot, type, body), read };
+}
+
+function list(schema, slot) {
+  const least = needed(slot) ? Math.min(schema.minItems ?? 0, 20) : 0;
+  return rows(slot, "list", {
+    initial: Array.isArray(slot.value) ? slot.value : Array(least).fill(),
+    most: schema.maxItems,
+    makeRow: (place) => editor(schema.items, place),
+    collect: (values) => values,
+  });
+}
+
+function dictionary(schema, slot) {
+  function makeRow({ root, name, value: [key, value] = [], remove }) {
+    const keySchema = { type: "string", maxLength: 200, ...schema.propertyNames };
+    const pair = [
+      editor(keySchema, { root, name: `${name} key`, value: key, required: true }),
+      editor(schema.additionalProperties, {
+        root,
+        name: `${name} value`,
+        value,
+        remove,
+        required: true,
+      }),
+    ];
+    return {
+      node: h(
+        ".pair",
+        pair.map((each) => each.node),
+      ),
+      read: () => pair.map((each) => each.read()),
+    };
+  }
+  return rows(slot, "keys and values", {
+    initial: isObject(slot.value) ? Object.entries(slot.value) : [],
+    most: schema.maxProperties,
+    makeRow,
+    collect: Object.fromEntries,
+  });
+}

@@ -1,0 +1,35 @@
+// The views, and the features that make each one exist. The host decides; this only leaves out.
+
+const view = (id, label, icon, features) => ({ id, label, icon, features });
+
+export const VIEWS = [
+  view("workspace", "Workspace", "grid"),
+  view("catalog", "Catalog", "search"),
+  view("episodes", "Episodes", "chart"),
+  view("roles", "Roles", "shield", ["project.roles"]),
+  view("members", "Members", "people", ["project.members", "project.roles"]),
+  view("agents", "Agents", "agent", ["project.agents", "project.members"]),
+  view("credentials", "Credentials", "key", ["project.members"]),
+  view("packages", "Packages", "box", ["project.packages", "project.roles"]),
+  view("explain", "Explain", "question", ["project.roles"]),
+  view("audit", "Audit trail", "list", ["project.audit"]),
+];
+
+export const administers = (session, ...features) =>
+  features.some((feature) => session.administers.includes(feature));
+
+export const viewsOf = (session) =>
+  VIEWS.filter(({ features }) => !features || administers(session, ...features));
+
+export function href(id, query = {}) {
+  const search = String(new URLSearchParams(Object.entries(query).filter(([, value]) => value)));
+  return `#/${id}${search && "?"}${search}`;
+}
+
+export function currentPlace() {
+  const [, id, search] = /^#?\/?([^?]*)\??(.*)/.exec(location.hash);
+  return { id: id || "workspace", query: Object.fromEntries(new URLSearchParams(search)) };
+}
+
+/** Puts a view's state in the address, without drawing the view again. */
+export const remember = (id, query) => history.replaceState(null, "", href(id, query));

@@ -1,0 +1,75 @@
+// What surrounds every view: the navigation, with the dock, and who is signed in.
+
+import { avatar, fill, h, icon, iconButton, logo, monogram } from "./parts/dom.js";
+import { href, viewsOf } from "./routes.js";
+import * as theme from "./theme.js";
+
+export function createShell(signOut) {
+  const main = h("main", { tabindex: -1 });
+  const nav = h("nav", { "aria-label": "Main" });
+  const project = h("span.project");
+  const who = h(".who");
+  const menu = iconButton("menu", "Menu", () => setOpen(menu.ariaExpanded !== "true"));
+  const setOpen = (open) => (menu.ariaExpanded = String(open));
+  menu.classList.add("menu");
+  setOpen(false);
+  const sidebar = h(
+    "header.sidebar",
+    { onkeydown: ({ key }) => key === "Escape" && setOpen(false) },
+    h(".brand", logo(), h("div", h("strong", "Tollbar"), project), menu),
+    nav,
+    h(
+      ".account",
+      who,
+      iconButton("contrast", "Switch between light and dark", theme.toggle),
+      iconButton("exit", "Sign out", signOut),
+    ),
+  );
+  nav.onclick = ({ target }) => target.closest("a") && setOpen(false);
+  const skip = h("button.skip", { onclick: () => main.focus() }, "Skip to content");
+  let drawn;
+
+  function update({ session, catalog, id, query }) {
+    // Drawing the same links again would swallow a click, or the keyboard's place.
+    const { projectId, user, agent, role, administers } = session;
+    const wanted = JSON.stringify([projectId, user, agent, role, administers, catalog.dock]);
+    if (wanted !== drawn) {
+      drawn = wanted;
+      project.textContent = projectId;
+      fill(nav, groups(session, catalog.dock));
+      fill(who, avatar(agent ?? user), h("div", h("bdi", agent ?? user), h("small", role)));
+      who.title = agent ? `${agent}, acting for ${user}` : user;
+    }
+    const links = [...nav.querySelectorAll("a")];
+    const to = (address) => links.find((link) => link.getAttribute("href") === address);
+    const here = to(href(id, { widget: query.widget })) ?? to(href(id));
+    for (const link of links) link.ariaCurrent = link === here ? "page" : null;
+  }
+
+  function show(content) {
+    const first = !main.hasChildNodes();
+    fill(main, content);
+    scrollTo(0, 0);
+    if (!first) main.focus({ preventScroll: true });
+  }
+
+  return { node: h(".shell", skip, sidebar, main), main, update, show };
+}
+
+function groups(session, dock) {
+  const link = (address, mark, label) => h("li", h("a", { href: address }, mark, h("bdi", label)));
+  const toView = (view) => link(href(view.id), icon(view.icon), view.label);
+  const toWidget = ({ widget, label }) =>
+    link(href("workspace", { widget }), monogram(label), label);
+  const group = (label, links) =>
+    links.length > 0 && [
+      h("p", { "aria-hidden": true }, label),
+      h("ul", { "aria-label": label }, links),
+    ];
+  const views = viewsOf(session);
+  return [
+    h("ul", views.filter((view) => !view.features).map(toView)),
+    group("Dock", dock.map(toWidget)),
+    group("Admin", views.filter((view) => view.features).map(toView)),
+  ];
+}

@@ -1,0 +1,106 @@
+import { get, path } from "../api.js";
+import { budgetBar, shareBar, spendChart } from "../parts/charts.js";
+import { fill, h, icon } from "../parts/dom.js";
+import { count, number, shortId, when } from "../parts/format.js";
+import { badge, choices, page, person, section } from "../parts/layout.js";
+import { empty, growing, pageOf, region } from "../parts/states.js";
+import { href, remember } from "../routes.js";
+import log from "./log.js";
+import receipts from "./receipts.js";
+
+export default function episode(id, context) {
+  let tab = context.query.tab === "log" ? "log" : "receipts";
+  const body = region(async () => {
+    const chart = region(async () => {
+      const spend = await get(path`v1/episodes/${id}/spend`);
+      if (spend.buckets.length) return spendChart(spend);
+      return empty(
+        "chart",
+        "No calls yet",
+        "Spend appears here once a tool is called in this episode.",
+      );
+    });
+    const summary = await get(path`v1/episodes/${id}`);
+    const records = h("div");
+    function showTab(chosen) {
+      tab = chosen;
+      fill(records, (tab === "log" ? log : receipts)(summary, context));
+    }
+    showTab(tab);
+    const tabs = [
+      ["receipts", "Receipts", h("small", number(summary.calls))],
+      ["log", "Log", h("small", number(summary.logLength))],
+    ];
+    const onchoose = (chosen) => {
+      remember("episodes", { id, tab: chosen });
+      showTab(chosen);
+    };
+    return [
+      figures(summary),
+      h(
+        ".columns.wide",
+        h(
+          ".stack.loose",
+          section("Spend over time", null, h(".card", chart)),
+          summary.surfaces.length > 0 && section("Spend by surface", null, surfaces(summary)),
+        ),
+        section("Budgets", null, budgets(summary)),
+      ),
+      h(".stack", choices("Records", tabs, tab, onchoose), records),
+    ];
+  });
+  const all = context.may("project.audit")
+    ? h("a", { href: href("episodes") }, "Episodes")
+    : "Episode";
+  const refresh = h("button", { onclick: body.reload }, icon("reload"), "Refresh");
+  return page([h("span.crumb", all, " / "), id], null, refresh, body);
+}
+
+function figures({ spend, calls, statuses, lastCallAt, createdAt }) {
+  const figure = (name, value, note) =>
+    h(".card", h("dt", name), h("dd", value), h("dd.note", note));
+  return h(
+    "dl.figures",
+    figure("Spend", number(spend), ["Started ", when(createdAt)]),
+    figure("Calls", number(calls), lastCallAt ? ["Last ", when(lastCallAt)] : "None yet"),
+    figure("Denied", number(statuses.denied), "Refused before running"),
+    figure(
+      "Failed",
+      number(statuses.failed),
+      `${number(statuses.indeterminate)} indeterminate, ${number(statuses.running)} running`,
+    ),
+  );
+}
+
+function budgets({ sessions }) {
+  if (!sessions.length)
+    return h(
+      ".card",
+      empty("key", "No live session", "Budgets belong to sessions, and this episode's have ended."),
+    );
+  const list = h("ul.sessions");
+  const item = (session) =>
+    h(
+      "li.stack.tight",
+      h(
+        "header",
+        person(session, session.parent && badge("delegated")),
+        shortId(session.credentialId),
+      ),
+      session.grants.map(budgetBar),
+    );
+  return h(".card.flush", list, growing(list, pageOf(sessions, 4), item));
+}
+
+function surfaces({ surfaces: used }) {
+  const list = h("ul.shares");
+  const item = ({ name, calls, spend }) =>
+    h(
+      "li",
+      h("span.mono", name),
+      shareBar(spend, used[0].spend),
+      h("span.amount", number(spend)),
+      h("small", count(calls, "call")),
+    );
+  return h(".card.flush", list, growing(list, pageOf(used, 6), item));
+}

@@ -1,0 +1,200 @@
+import { get, path, send } from "../api.js";
+import { ask, toast } from "../parts/dialogs.js";
+import { h, monogram } from "../parts/dom.js";
+import { badge, copyable, facts, field, newId, page, rowAction, select } from "../parts/layout.js";
+import { listing } from "../parts/listing.js";
+import { empty, growing, notice, sentence } from "../parts/states.js";
+
+const TONES = { active: "good", disabled: "plain", dormant: "warn", quarantined: "bad" };
+
+export default function packagesView(context) {
+  const then = (action) => async () => {
+    try {
+      if (await action()) await Promise.all([packages.reload(), context.refresh()]);
+    } catch (error) {
+      toast(error.message, "bad");
+    }
+  };
+  const actions = (each) => [
+    each.state !== "quarantined" && [
+      rowAction(
+        "Scope",
+        each.id,
+        then(() => scope(each, context)),
+      ),
+      rowAction(
+        "Restrict",
+        each.id,
+        then(() => restrict(each)),
+      ),
+    ],
+    each.enabled
+      ? rowAction(
+          "Disable",
+          each.id,
+          then(() => disable(each)),
+        )
+      : rowAction(
+          "Enable",
+          each.id,
+          then(() => change(each, { enabled: true })),
+        ),
+  ];
+  const needsCare = (each) => each.state === "quarantined";
+  const packages = listing({
+    label: "Search packages",
+    load: async () =>
+      (await get("v1/admin/packages")).sort((one, other) => needsCare(other) - needsCare(one)),
+    textsOf: ({ id, title, description, state }) => [id, title, description, state],
+    none: () =>
+      empty("box", "No packages", "Install one with `pip install`, then restart the host."),
+    draw(first) {
+      const list = h("ul.stack");
+      return [
+        list,
+        growing(list, first, (each) =>
+          card(each, context.may("project.packages") && actions(each)),
+        ),
+      ];
+    },
+  });
+  return page(
+    "Packages",
+    "What is installed for this project, and who can reach it.",
+    null,
+    packages.node,
+  );
+}
+
+function card(each, actions) {
+  const feature = (id) => id && h("code", id);
+  const fault = ({ file, line, cause, fix, level }) =>
+    notice(
+      level === "error" ? "bad" : "warn",
+      h(
+        "p",
+        h(
+          "strong",
+          level === "left out" ? "Left out: " : "",
+          sentence(cause.replace(/^./, (first) => first.toUpperCase())),
+        ),
+      ),
+      h("p", "Fix: ", sentence(fix), "."),
+      h("p.mono", line ? `${file}:${line}` : file),
+    );
+  return h(
+    "li.card.stack.package",
+    { "aria-label": each.id },
+    h(
+      "header",
+      monogram(each.title || each.id),
+      h(
+        "div",
+        h(
+          ".chips",
+          h("h2", each.title || each.id),
+          h("code.id", each.id),
+          badge(each.state, TONES[each.state]),
+        ),
+        each.description && h("p.quiet", each.description),
+      ),
+      h(".actions", actions),
+    ),
+    facts({
+      From: [
+        each.origin === "built-in" ? "Built in" : each.provider,
+        each.version && ` ${each.version}`,
+      ],
+      Scope: each.scope,
+      "Access feature": feature(each.accessFeature) ?? "None",
+      Override: feature(each.override) ?? "None",
+    }),
+    each.faults.map(fault),
+    each.notice &&
+      notice(
+        "warn",
+        h("p", sentence(each.notice)),
+        each.lastBoot.map((line) => h("p.mono", line)),
+      ),
+    each.grantCommand &&
+      h(
+        "details",
+        h("summary", `The role admin lacks ${each.adminLacks.join(", ")}`),
+        h(
+          ".stack.tight",
+          h(
+            "p.quiet",
+            "An admin holds a package's feature only once an owner grants it, under Roles or with:",
+          ),
+          copyable(each.grantCommand),
+        ),
+      ),
+  );
+}
+
+async function change({ id }, changes) {
+  const changed = await send("PATCH", path`v1/admin/packages/${id}`, changes);
+  toast(changed.notice ?? `Saved ${id}.`, changed.notice ? "warn" : "good");
+  return true;
+}
+
+const disable = (each) =>
+  ask({
+    title: `Disable ${each.id}?`,
+    text: "It disappears for everyone in this project from their next request. Its data and grants are kept.",
+    verb: "Disable",
+    danger: true,
+    act: () => change(each, { enabled: false }),
+  });
+
+async function restrict(each) {
+  const features = new Map((await get("v1/admin/features")).map(({ id, title }) => [id, title]));
+  const options = [...features].map(([id, title]) => [id, title === id ? id : `${id} (${title})`]);
+  return ask({
+    title: `Restrict ${each.id}`,
+    text: "Callers will need this feature as well as what the package asks for. An override can only tighten.",
+    fields: field(
+      "Override",
+      select({ name: "override" }, [["", "No override"], ...options], each.override),
+    ),
+    verb: "Save",
+    act: ({ override }) => change(each, { override: override || null }),
+  });
+}
+
+async function scope(each, { may }) {
+  const [members, agents] = await Promise.all([
+    may("project.members", "project.roles") ? get("v1/admin/members") : [],
+    may("project.members", "project.agents") ? get("v1/admin/agents") : [],
+  ]);
+  const scopes = [
+    ...members.map(({ user }) => `user:${user}`),
+    ...agents.map(({ name }) => `agent:${name}`),
+  ];
+  const list = h(
+    "datalist",
+    { id: newId() },
+    scopes.map((value) => h("option", { value })),
+  );
+  const input = h("input", { name: "scope", required: true, autocomplete: "off", list: list.id });
+  return ask({
+    title: `Scope ${each.id} to one holder`,
+    fields: [
+      field(
+        "Scope",
+        input,
+        sentence("`user:NAME` is a member and their agents; `agent:NAME` is one agent."),
+      ),
+      list,
+      notice(
+        "warn",
+        sentence(
+          `It will leave this list, for owners too. Only the command line brings it back: \`tollbar package scope ${each.id} project\`.`,
+        ),
+      ),
+    ],
+    verb: "Change scope",
+    danger: true,
+    act: (values) => change(each, { scope: values.scope.trim() }),
+  });
+}
