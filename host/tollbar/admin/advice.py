@@ -19,7 +19,7 @@ def command(
     return f"tollbar {name} {shlex.join(words)}".rstrip()
 
 
-def did_you_mean(word: str, choices: Iterable[str]) -> str:
-    """A sentence to append, or nothing."""
+def way_out(word: str, choices: Iterable[str], listing: str) -> str:
+    """The end of a refusal of an unknown word. `listing` is the command that shows the choices."""
     near = nearest(word, sorted(choices))
-    return f" Did you mean {near}?" if near else ""
+    return f"try {near}, or see `{listing}`." if near else f"see `{listing}`."

@@ -6,7 +6,7 @@ from dataclasses import replace
 from msgspec import Struct
 
 from tollbar.admin import managing
-from tollbar.admin.advice import command, did_you_mean
+from tollbar.admin.advice import command, way_out
 from tollbar.admin.desk import Section, Work
 from tollbar.admin.findings import Finding, Judge, unserved
 from tollbar.admin.health import Examiner
@@ -100,8 +100,9 @@ class Explainer(Section):
                 rivals = (p for p in index.active if p.id == each.package.id)
                 if not any(index.scopes(p) == index.scopes(each.package) for p in rivals):
                     return each, None
-        near = did_you_mean(text, {f"{s.kind}:{s.name}" if kind else s.name for s in in_sight})
-        raise NotFound(f"Unknown surface: {text[:128]!r}.{near}")
+        names = {f"{each.kind}:{each.name}" if kind else each.name for each in in_sight}
+        advice = way_out(text, names, command(work.project.id, "package list"))
+        raise NotFound(f"Unknown surface {text[:128]!r}: {advice}")
 
 
 def _is_placed(caller: Caller, surface: Surface) -> bool:

@@ -50,6 +50,15 @@ class Features(Section):
                 for each in catalog(index, work.caller)
             ]
 
+    def in_use(self) -> set[str]:
+        """The catalog's ids, and every other feature that a surface or a URI policy requires."""
+        self._desk.require_system()
+        index = self._desk.preview()
+        rules = (rule for source in index.project.sources.values() for rule in source.rules)
+        surfaces = (surface for each in index.loaded for surface in each.surfaces)
+        required = [*(rule.requires for rule in rules), *(each.requires for each in surfaces)]
+        return {each.id for each in catalog(index, None)}.union(*required)
+
 
 def catalog(index: Index, caller: Caller | None) -> Sequence[FeatureInfo]:
     """Without consumers. A disabled package stays in, so its grants can be settled beforehand."""

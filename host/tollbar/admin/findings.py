@@ -11,7 +11,7 @@ from tollbar.admin.health import Examiner, Health
 from tollbar.gate import Caller
 from tollbar.gate.caller import at_full_role
 from tollbar.gate.checks import Check, checks, placement_checks
-from tollbar.gate.grants import metered_grants, meters_of_call
+from tollbar.gate.grants import meters_of_call, overspent
 from tollbar.packages.config import Configs
 from tollbar.packages.draft import printable
 from tollbar.packages.package import Package
@@ -80,8 +80,9 @@ class Judge:
             return
         yield from self._gate(surface)
         if credential.id:
-            needed = (it for kind, name in surface.needs for it in caller.index.named(kind, name))
-            metered = [each for each in (surface, *needed) if isinstance(each, Metered)]
+            metered = [
+                each for each in (surface, *self._needed(surface)) if isinstance(each, Metered)
+            ]
             yield from dict.fromkeys(found for each in metered for found in self._budgets(each))
 
     def _gate(self, surface: Surface) -> Iterator[Finding]:
@@ -158,40 +159,42 @@ class Judge:
         return _finding(check, sentence, self._mint(self._missing_grants(surface)))
 
     def _need(self, check: Check, surface: Surface) -> Finding:
-        sentence = f"It needs {check.subject}, which is {'visible' if check.passed else 'hidden'}."
-        kind, name = next(
-            need for need in surface.needs if f"{need[0].kind}:{need[1]}" == check.subject
-        )
-        if not (others := self._caller.index.named(kind, name)):
-            return _finding(check, f"It needs {check.subject}, which no package here has.", None)
-        if cause := next(
-            (f for f in self._gate(others[0]) if not (f.passed or check.passed)), None
-        ):
-            return _finding(check, f"{sentence} {cause.sentence}", cause.command)
-        return _finding(check, sentence, None)
+        need = f"It needs {check.subject}"
+        if check.passed:
+            return _finding(check, f"{need}, which is visible.", None)
+        named = [it for it in self._needed(surface) if f"{it.kind}:{it.name}" == check.subject]
+        if not named:
+            return _finding(check, f"{need}, which no package here has.", None)
+        # Its own package's: a namesake in someone else's folder may be hidden from the asker.
+        other = max(named, key=lambda it: it.package is surface.package)
+        cause = next(each for each in self._gate(other) if not each.passed)
+        return _finding(check, f"{need}, which is hidden. {cause.sentence}", cause.command)
+
+    def _needed(self, surface: Surface) -> Sequence[Surface]:
+        return [it for kind, name in surface.needs for it in self._caller.index.named(kind, name)]
 
     def _budgets(self, surface: Metered) -> Iterator[Finding]:
-        credential, now = self._caller.credential, time.time()
-        meters = read_meters(
-            self._db, meters_of_call(credential, surface.requires, surface.effect_scope)
-        )
-        for grant, key in metered_grants(credential):
-            if grant.budget is None or key not in meters:
-                continue
-            spend = meters[key].spend(now, daily=grant.daily)
+        credential, cost = self._caller.credential, surface.cost
+        keys = meters_of_call(credential, surface.requires, surface.effect_scope)
+        spent = [*overspent(credential, keys, read_meters(self._db, keys), cost, time.time())]
+        if keys and not spent:
+            yield Finding("budget", True, f"No budget stops {surface.name}, which costs {cost}.")
+        for grant, spend in spent:
             sentence = (
                 f"The grant {grant} has spent {spend} of its budget of {grant.budget}"
-                f"{' today' if grant.daily else ''}, and {surface.name} costs {surface.cost}"
+                f"{' today' if grant.daily else ''}, and {surface.name} costs {cost}"
             )
-            if spend + surface.cost <= grant.budget:
-                yield Finding("budget", True, f"{sentence}.")
-            elif credential.ancestors:
+            if credential.ancestors:
                 advice = "delegate again, from a session that has budget left"
                 yield Finding("budget", False, f"{sentence}: {advice}.")
-            else:
-                # A new session's grant counts what the episode has already spent.
-                larger = structs.replace(grant, budget=spend + max(grant.budget, surface.cost))
-                yield Finding("budget", False, f"{sentence}.", self._mint([larger], drop=grant))
+                continue
+            # A new session's grants count what the episode has already spent.
+            larger = [
+                structs.replace(each, budget=used + max(each.budget or 0, cost))
+                for each, used in spent
+            ]
+            fix = self._mint(larger, drop=[each for each, _ in spent])
+            yield Finding("budget", False, f"{sentence}.", fix)
 
     def _missing_grants(self, surface: Surface) -> Sequence[Grant]:
         scope = surface.effect_scope if isinstance(surface, Metered) else surface.package.id
@@ -201,9 +204,9 @@ class Judge:
             if not check.passed and check.rule in (*_DEMANDS, "grant")
         ]
 
-    def _mint(self, more: Iterable[Grant] = (), drop: Grant | None = None) -> str:
+    def _mint(self, more: Iterable[Grant] = (), drop: Sequence[Grant] = ()) -> str:
         session = self._caller.session
-        grants = dict.fromkeys(each for each in (*session.grants, *more) if each != drop)
+        grants = dict.fromkeys(each for each in (*session.grants, *more) if each not in drop)
         who = ("agent", session.agent) if session.agent else ("user", session.user)
         options = [who, ("episode", session.episode), *(("grant", each) for each in grants)]
         return command(self._project.id, "session mint", options=options)

@@ -36,8 +36,7 @@ class Examiner:
     def health(self, loaded: Loaded) -> Health:
         package, quarantined = loaded.package, loaded.state == "quarantined"
         boot = self._boot if package.origin != "folder" else None
-        rivals = sum(each.package.id == package.id for each in self._index.installed.loaded) > 1
-        then = boot.quarantined.get(package.id, []) if boot and not (quarantined or rivals) else []
+        then = boot.quarantined.get(package.id, []) if boot and not quarantined else []
         dormant = package.id in boot.dormant if boot else loaded.state == "dormant"
         return Health(self._faults(loaded), then, quarantined or bool(then), dormant)
 

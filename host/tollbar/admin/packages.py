@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import UNSET, Struct, UnsetType
 
 from tollbar.admin import managing
-from tollbar.admin.advice import command, did_you_mean
+from tollbar.admin.advice import command, way_out
 from tollbar.admin.desk import Section, Work
 from tollbar.admin.features import catalog
 from tollbar.admin.health import Examiner, Health
@@ -98,9 +98,9 @@ def _find(work: Work, index: Index, id: str) -> Loaded:
     candidates = managing.managed(index, work.caller)
     if named := [each for each in candidates if each.package.id == id]:
         return min(named, key=lambda each: each.state == "quarantined")
-    near = did_you_mean(id, (each.package.id for each in candidates))
-    listing = command(work.project.id, "package list")
-    raise NotFound(f"There is no package {id[:80]!r}: see `{listing}`.{near}")
+    ids = (each.package.id for each in candidates)
+    advice = way_out(id, ids, command(work.project.id, "package list"))
+    raise NotFound(f"There is no package {id[:80]!r}: {advice}")
 
 
 def _place(work: Work, id: str, column: str, value: object) -> None:
@@ -116,10 +116,8 @@ def _place(work: Work, id: str, column: str, value: object) -> None:
 def _override(work: Work, index: Index, id: str, feature: str | None) -> None:
     known = {each.id for each in catalog(index, work.caller)}
     if feature is not None and feature not in known:
-        raise InvalidRequest(
-            f"{feature[:128]!r} is not in the project's feature catalog: "
-            f"see `{command(work.project.id, 'feature list')}`.{did_you_mean(feature, known)}"
-        )
+        advice = way_out(feature, known, command(work.project.id, "feature list"))
+        raise InvalidRequest(f"{feature[:128]!r} is not in the project's feature catalog: {advice}")
     _place(work, id, "override", feature)
     action = "package.unrestrict" if feature is None else "package.restrict"
     work.record(action, id, package=id, feature=feature, was=work.project.placement(id).override)

@@ -1,0 +1,3 @@
+from tests.admin.office import docs, office
+
+__all__ = ["docs", "office"]
