@@ -18,6 +18,8 @@ from typing import NamedTuple
 from tests.cli.commands import environment
 
 DOCS = Path(__file__).parents[2] / "docs"
+ONLY_OUR_PLUGIN = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "-p tollbar"}
+"""For a nested pytest: loading this repository's other plugins takes longer than its tests."""
 _FENCE = re.compile(r"^```(\w*) *(.*)\n((?s:.*?))^```$", re.M)
 
 
@@ -58,7 +60,7 @@ def _shell(script, folder):
     done = subprocess.run(
         ["sh", "-ec", script],
         cwd=folder,
-        env=environment(PATH=path, PYTEST_ADDOPTS=""),
+        env=environment(PATH=path, **ONLY_OUR_PLUGIN),
         capture_output=True,
         text=True,
         timeout=300,

@@ -83,4 +83,4 @@ def _base_url(url: str | None, config: str | None) -> str:
             "The host's URL must be https, or http on loopback, with no user or query: "
             "give --url one such as https://tools.example.com"
         ) from None
-    return url.rstrip("/").removesuffix("/mcp") if url.count("/") > 2 else url
+    return re.sub(r"(?<!/)/mcp$", "", url.rstrip("/"))
