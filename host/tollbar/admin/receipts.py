@@ -19,7 +19,7 @@ from tollbar.store.receipts import SELECT_BRIEF, Receipt, Status, read_receipts,
 _NEWEST_FIRST = "ORDER BY started_at DESC, id DESC"
 
 
-class Failure(Struct, frozen=True):
+class ReceiptError(Struct, frozen=True):
     name: str = msgspec.field(name="class")
     message: str | UnsetType = UNSET
 
@@ -38,7 +38,7 @@ class ReceiptInfo(Struct, frozen=True, kw_only=True, rename="camel"):
     status: Status
     started_at: datetime
     finished_at: datetime | None
-    error: Failure | None
+    error: ReceiptError | None
     result: Raw | UnsetType = UNSET
     """As JSON. Only where the caller chose the task id, and never in a listing."""
 
@@ -160,7 +160,9 @@ def _in_status(where: Where, status: str | None) -> Where:
 
 def _info(receipt: Receipt, live_workers: Collection[int]) -> ReceiptInfo:
     answer = msgspec.json.decode(receipt.answer, type=_Answer) if receipt.answer else None
-    failure = Failure(receipt.error, answer.message if answer else UNSET) if receipt.error else None
+    failure = (
+        ReceiptError(receipt.error, answer.message if answer else UNSET) if receipt.error else None
+    )
     return ReceiptInfo(
         invocation_id=receipt.id,
         episode=receipt.episode,

@@ -47,7 +47,7 @@ class Tasks(Section):
         with self._desk.read() as work:
             where = in_sight(self._desk.gate, work, own=True).also("chosen = 1")
             if context is not None:
-                where = where.also("episode = ?", context)
+                where = where.also("COALESCE(context, episode) = ?", context)
             if since is not None:
                 where = where.also(f"{_CHANGED} >= ?", seconds(since))
             running = self._running(work, where)

@@ -15,6 +15,7 @@ from tollbar.calls.context import Blocking, CallContext, Origin
 from tollbar.calls.flights import Flights
 from tollbar.calls.invocation import Invocation
 from tollbar.calls.ledger import Ledger
+from tollbar.calls.numbers import whole_as_integer
 from tollbar.calls.outcome import Outcome
 from tollbar.calls.reports import Done, logged, traced
 from tollbar.calls.results import raised, returned
@@ -41,6 +42,7 @@ RECORDING_SECONDS = 30
 """Allowed beyond a call's timeout for its two writes, before its receipt counts as lost."""
 
 _canonical = msgspec.json.Encoder(order="sorted").encode
+_with_integers = msgspec.json.Decoder(float_hook=whole_as_integer).decode
 
 
 class Calls:
@@ -147,11 +149,12 @@ class Calls:
             kind=surface.kind,
             surface=surface.name,
             cost=cost,
-            digest=_digest(arguments),
+            digest=_digest(arguments, replayable=origin.task_id is not None),
             chosen=int(origin.task_id is not None),
             worker=self._worker,
             started_at=now,
             deadline=now + timeout + RECORDING_SECONDS,
+            context=origin.context,
         )
         call = veto = None
         if self._watchers:
@@ -209,6 +212,8 @@ class Calls:
         id: str,
     ) -> Outcome:
         handler, package = surface.handler, surface.package
+        if origin.started:
+            origin.started()
         try:
             if handler.context_parameter:
                 state = await self._states.get(package, caller.session.project_id)
@@ -252,8 +257,12 @@ def _object(arguments: Any) -> Arguments:
     return arguments
 
 
-def _digest(arguments: Arguments) -> str:
+def _digest(arguments: Arguments, *, replayable: bool) -> str:
     try:
-        return hashlib.sha256(_canonical(arguments)).hexdigest()
+        text = _canonical(arguments)
+        if replayable and b".0" in text:
+            # A retry may come through a door, or from a client, that cannot tell 2 from 2.0.
+            text = _canonical(_with_integers(text))
+        return hashlib.sha256(text).hexdigest()
     except RecursionError:
         raise InvalidArguments("The arguments are nested too deeply.") from None

@@ -36,6 +36,10 @@ class Origin(msgspec.Struct, frozen=True):
     depth: int = 0
     trace: Mapping[str, object] | None = None
     """The `traceparent` and `tracestate` of a protocol that has its own place for them."""
+    context: str | None = None
+    """A2A's `contextId`, which is kept in the receipt."""
+    started: Callable[[], None] | None = None
+    """Told once the charge is durable, for a door that does not wait for the outcome."""
 
     def nested(self) -> "Origin":
         return Origin(self.door, depth=self.depth + 1)

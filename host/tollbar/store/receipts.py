@@ -36,6 +36,8 @@ class Receipt(Struct, kw_only=True):
     finished_at: float | None = None
     error: str | None = None
     """The error's class."""
+    context: str | None = None
+    """The conversation that an A2A client put the task in."""
     answer: str | None = None
     """The result or the error as JSON, kept only for a chosen task id."""
 

@@ -58,7 +58,8 @@ CREATE TABLE receipts (
     credential TEXT NOT NULL, lineage TEXT NOT NULL,
     kind TEXT NOT NULL, surface TEXT NOT NULL, cost INTEGER NOT NULL, digest TEXT NOT NULL,
     chosen INTEGER NOT NULL, worker INTEGER NOT NULL, started_at REAL NOT NULL,
-    deadline REAL NOT NULL, status TEXT NOT NULL, finished_at REAL, error TEXT, answer TEXT);
+    deadline REAL NOT NULL, status TEXT NOT NULL, finished_at REAL, error TEXT,
+    context TEXT, answer TEXT);
 CREATE INDEX receipts_by_episode ON receipts (episode, started_at);
 CREATE TABLE pruned_receipts (id TEXT PRIMARY KEY);
 CREATE TABLE pruned_spend (

@@ -1,0 +1,69 @@
+"""The JSON-RPC endpoint: signs a request in, picks its version and frames the reply."""
+
+import re
+
+from starlette.datastructures import QueryParams
+from starlette.types import Receive, Scope, Send
+
+from tollbar.doors.a2a.errors import Code, RpcError, translated
+from tollbar.doors.a2a.messages import Envelope, read_envelope
+from tollbar.doors.a2a.methods import METHODS, Method, Request
+from tollbar.doors.a2a.tasks import Current, Legacy
+from tollbar.doors.address import header_values
+from tollbar.doors.http import json_response, read_body, sign_in
+from tollbar.doors.services import Services
+from tollbar.errors import MethodNotAllowed, TollbarError
+
+VERSIONS = {version.name: version for version in (Current(), Legacy())}
+WITH_PATCH = re.compile(r"(\d\.\d)(\.\d+)?")
+
+
+class Endpoint:
+    def __init__(self, services: Services) -> None:
+        self._services = services
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        services, id = self._services, None
+        try:
+            caller = await sign_in(services, scope)
+            if scope["method"] != "POST":
+                raise MethodNotAllowed("This endpoint takes JSON-RPC by POST.")
+            body = await read_body(scope, receive, services.settings.limits.body_bytes)
+            envelope = read_envelope(body)
+            id = envelope.id if type(envelope.id) in (str, int, float) else None
+            if id is None or envelope.jsonrpc != "2.0" or not isinstance(envelope.method, str):
+                raise RpcError(
+                    Code.INVALID_REQUEST,
+                    'A request has "jsonrpc": "2.0", a "method", and a string or number as "id".',
+                )
+            version = _version(scope)
+            request = Request(services, caller, version, envelope.params)
+            result = await _method(envelope, version)(request)
+            response = json_response({"jsonrpc": "2.0", "id": id, "result": result})
+        except (RpcError, TollbarError) as cause:
+            error = cause if isinstance(cause, RpcError) else translated(cause)
+            reply = {"jsonrpc": "2.0", "id": id, "error": error.as_json()}
+            response = json_response(reply, error.status, error.headers)
+        await response(scope, receive, send)
+
+
+def _version(scope: Scope) -> Current:
+    asked = b",".join(header_values(scope, b"a2a-version")).decode("latin-1")
+    if not asked and scope.get("query_string"):
+        asked = QueryParams(scope["query_string"]).get("A2A-Version", "")
+    match = WITH_PATCH.fullmatch(asked.strip() or Legacy.name)
+    if match is None or match[1] not in VERSIONS:
+        raise RpcError(
+            Code.VERSION_NOT_SUPPORTED,
+            f"A2A-Version {asked[:40]!r} is not supported: use {' or '.join(VERSIONS)}.",
+        )
+    return VERSIONS[match[1]]
+
+
+def _method(envelope: Envelope, version: Current) -> Method:
+    name = envelope.method
+    if method := METHODS[version.name].get(name):
+        return method
+    other = next((each for each in METHODS if name in METHODS[each]), None)
+    fix = f": send the header `A2A-Version: {other}`" if other else ""
+    raise RpcError(Code.METHOD_NOT_FOUND, f"A2A {version.name} has no method {name[:80]!r}{fix}.")

@@ -1,0 +1,123 @@
+"""What a client sends. One set of shapes reads both versions, and ignores what it does not know."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Annotated, Any, Literal, TypeVar, cast
+
+import msgspec
+from msgspec import UNSET, Meta, Raw, Struct, UnsetType
+
+from tollbar.calls.numbers import whole_as_integer
+from tollbar.doors.a2a.errors import Code, RpcError
+
+T = TypeVar("T")
+Length = Annotated[int, Meta(ge=0)]
+
+HOW_TO_CALL = 'Send one data part, {"skill": NAME, "arguments": {...}}.'
+
+
+class Shape(Struct, frozen=True, kw_only=True, rename="camel"):
+    """The base of all that is read."""
+
+
+class Envelope(Shape, frozen=True):
+    jsonrpc: Any = None
+    id: Any = None
+    method: Any = None
+    params: Raw = Raw(b"{}")
+
+
+class Part(Shape, frozen=True):
+    data: Any | UnsetType = UNSET
+    text: str | None = None
+    raw: str | None = None
+    url: str | None = None
+    file: dict[str, Any] | None = None
+
+
+class Message(Shape, frozen=True):
+    message_id: str
+    role: Literal["user", "ROLE_USER", 1]
+    parts: list[Part]
+    task_id: str | None = None
+    context_id: str | None = None
+
+
+class Configuration(Shape, frozen=True):
+    history_length: Length | None = None
+    return_immediately: bool | None = None
+    blocking: bool | None = None
+    task_push_notification_config: dict[str, Any] | None = None
+    push_notification_config: dict[str, Any] | None = None
+
+
+class Send(Shape, frozen=True):
+    message: Message
+    configuration: Configuration | None = None
+
+
+class TaskQuery(Shape, frozen=True):
+    id: str
+    history_length: Length | None = None
+
+
+class TasksQuery(Shape, frozen=True):
+    context_id: str | None = None
+    status: str | int | None = None
+    page_size: Annotated[int, Meta(ge=1, le=100)] | None = None
+    page_token: str | None = None
+    history_length: Length | None = None
+    status_timestamp_after: datetime | None = None
+    include_artifacts: bool | None = None
+
+
+class Call(Struct, frozen=True, forbid_unknown_fields=True):
+    """The host's own, so a misspelt `arguments` is refused rather than run as none."""
+
+    skill: str
+    arguments: Any = {}
+
+
+def read_envelope(body: bytes) -> Envelope:
+    try:
+        return _read_envelope(body)
+    except msgspec.ValidationError:
+        raise RpcError(Code.INVALID_REQUEST, "Send one JSON-RPC request, not a batch.") from None
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise RpcError(Code.JSON_PARSE, f"The body is not JSON: {str(error)[:300]}.") from None
+    except RecursionError:
+        raise RpcError(Code.JSON_PARSE, "The request's JSON is nested too deeply.") from None
+
+
+def read_params(params: Raw, shape: type[T]) -> T:
+    try:
+        return cast(T, _PARAMS[shape].decode(params))
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise RpcError(Code.INVALID_PARAMS, f"Invalid params: {str(error)[:300]}.") from None
+    except RecursionError:
+        raise RpcError(Code.JSON_PARSE, "The request's JSON is nested too deeply.") from None
+
+
+def read_call(message: Message) -> Call:
+    """Text beside the call is ignored: clients add it for people to read."""
+    parts = message.parts
+    data = [part.data for part in parts if part.data is not UNSET]
+    has_file = any(each is not None for p in parts for each in (p.raw, p.url, p.file))
+    if has_file or (not data and any(part.text is not None for part in parts)):
+        raise RpcError(
+            Code.CONTENT_TYPE_NOT_SUPPORTED, f"This agent reads no prose or files. {HOW_TO_CALL}"
+        )
+    if len(data) != 1:
+        raise RpcError(Code.INVALID_PARAMS, f"The message has {len(data)} calls. {HOW_TO_CALL}")
+    try:
+        return msgspec.convert(data[0], Call)
+    except msgspec.ValidationError as error:
+        raise RpcError(Code.INVALID_PARAMS, f"{str(error)[:300]}. {HOW_TO_CALL}") from None
+
+
+_read_envelope = msgspec.json.Decoder(Envelope).decode
+# Protocol buffers have only floats, so the official clients send 1 as 1.0.
+_PARAMS: Mapping[type, msgspec.json.Decoder[Any]] = {
+    shape: msgspec.json.Decoder(shape, float_hook=whole_as_integer)
+    for shape in (Send, TaskQuery, TasksQuery)
+}
