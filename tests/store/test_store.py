@@ -9,7 +9,8 @@ import pytest
 
 from tests.support.ledgers import change
 from tollbar import Host
-from tollbar.errors import SetupError
+from tollbar.errors import SetupError, Unavailable
+from tollbar.settings import Limits
 from tollbar.store import schema, store_at
 
 
@@ -62,6 +63,16 @@ def test_a_write_that_raises_changes_nothing(store):
         raise KeyError
     with store.read() as db:
         assert db.value("SELECT value FROM meta WHERE key = 'half'") is None
+
+
+def test_a_wait_for_another_writer_ends_and_leaves_nothing_locked(db, store):
+    with closing(store_at(db, Limits(store_seconds=0.3))) as hasty:
+        with store.write() as holder:
+            schema.set_meta(holder, "key", "first")
+            with pytest.raises(Unavailable), hasty.write() as connection:
+                schema.set_meta(connection, "key", "second")
+        with store.write() as connection:
+            assert connection.value("SELECT value FROM meta WHERE key = 'key'") == "first"
 
 
 def test_a_read_sees_one_snapshot(store):

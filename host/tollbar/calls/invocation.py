@@ -62,8 +62,8 @@ class Invocation:
         # The answer does not wait for the handler: a thread cannot be stopped.
         self._scope.cancel()
         error = Timeout(
-            f"The call did not finish within its limit of {self._timeout:g} s, "
-            "and may or may not have taken effect."
+            f"The call did not finish within its limit of {self._timeout:g} s (call-seconds, "
+            "unless the tool sets its own timeout), and may or may not have taken effect."
         )
         self._spawn(self._settle(Outcome(self._id, "indeterminate", error=error)))
 

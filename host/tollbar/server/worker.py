@@ -74,7 +74,9 @@ def _running(seconds: float) -> Iterator[asyncio.Runner]:
         if closed.wait(seconds):
             threading.main_thread().join()
             time.sleep(seconds)
-        os._exit(0)
+        stuck = any(thread.is_alive() and not thread.daemon for thread in threading.enumerate())
+        if stuck:
+            os._exit(0)
 
     with asyncio.Runner(loop_factory=_new_loop) as runner:
         yield runner

@@ -3,33 +3,55 @@
 import os
 import secrets
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 if sys.platform == "win32":
+    # Without flock, SQLite's own retries order the writers, and no worker is known to be dead.
+    def _take(descriptor: int, seconds: float) -> None:
+        pass
 
-    def _take(descriptor: int, *, wait: bool) -> bool:
-        # Without flock, SQLite's own retries order the writers, and no worker is known to be dead.
-        return wait
+    def _is_free(descriptor: int) -> bool:
+        return False
 
 else:
     import fcntl
 
-    def _take(descriptor: int, *, wait: bool) -> bool:
+    def _take(descriptor: int, seconds: float) -> None:
+        with suppress(BlockingIOError):
+            return fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        # flock cannot time out, and its holder may be suspended. So a thread waits, on a duplicate
+        # that shares the lock: if that comes too late, closing the duplicate frees it again.
+        duplicate, taken = os.dup(descriptor), threading.Event()
+
+        def wait() -> None:
+            try:
+                fcntl.flock(duplicate, fcntl.LOCK_EX)
+            finally:
+                os.close(duplicate)
+            taken.set()
+
+        threading.Thread(target=wait, daemon=True).start()
+        if not taken.wait(seconds):
+            raise TimeoutError("another process holds the store")
+        return None
+
+    def _is_free(descriptor: int) -> bool:
         try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX if wait else fcntl.LOCK_SH | fcntl.LOCK_NB)
+            fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except BlockingIOError:
             return False
         return True
 
 
 @contextmanager
-def held(path: Path) -> Iterator[None]:
+def held(path: Path, seconds: float = 10) -> Iterator[None]:
     """Hold the file's lock. SQLite's `busy_timeout` only polls, so it starves a second writer."""
     descriptor = os.open(path, os.O_RDONLY | os.O_CREAT, 0o600)
     try:
-        _take(descriptor, wait=True)
+        _take(descriptor, seconds)
         yield
     finally:
         os.close(descriptor)
@@ -73,6 +95,6 @@ class Roster:
     def _is_held(path: Path) -> bool:
         try:
             with path.open("rb") as file:
-                return not _take(file.fileno(), wait=False)
+                return not _is_free(file.fileno())
         except FileNotFoundError:
             return False

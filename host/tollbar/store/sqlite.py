@@ -153,7 +153,7 @@ class SqliteStore(Store):
     def _turn(self) -> Iterator[None]:
         with ExitStack() as stack:
             try:
-                stack.enter_context(held(self._queue))
+                stack.enter_context(held(self._queue, self._seconds))
             except OSError as error:
                 raise unavailable() from error
             yield
