@@ -37,8 +37,8 @@ def test_its_wheel_installs_with_no_index_and_is_discovered(bare, hello, build, 
 def test_nothing_sends_an_installer_to_an_index_for_the_host(bare, tmp_path):
     printed = bare.ok("new hello") + (tmp_path / "hello" / "README.md").read_text()
     assert re.findall(r"pip install ([^#]*?) +#", printed) == ["-e ./hello", "-e ."]
-    for project in (tmp_path / "hello", *CHECKOUT.glob("examples/*/")):
-        text = (project / "pyproject.toml").read_text()
+    for project in (tmp_path / "hello/pyproject.toml", *CHECKOUT.glob("examples/*/pyproject.toml")):
+        text = project.read_text()
         assert "tollbar" not in re.search(r"(?ms)^dependencies = \[.*?]", text)[0]
 
 

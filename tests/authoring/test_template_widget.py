@@ -3,7 +3,8 @@ import sys
 
 import pytest
 
-from tests.examples.test_notes_board import HOST, browser  # noqa: F401
+from tests.examples.test_notes_board import HOST
+from tests.support.browsers import browser  # noqa: F401
 
 pytestmark = pytest.mark.heavy
 

@@ -19,6 +19,9 @@ def tollbar_host() -> Iterator[Callable[..., "TestHost"]]:
 
         def start(*packages: Any, **options: Any) -> TestHost:
             __tracebackhide__ = True
-            return stack.enter_context(TestHost(*packages, **options))
+            # Not `enter_context`, whose own source pytest would print above the faults.
+            host = TestHost(*packages, **options).__enter__()
+            stack.callback(host.__exit__)
+            return host
 
         yield start
