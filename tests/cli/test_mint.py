@@ -61,6 +61,7 @@ def test_the_prompt_shows_the_terms_the_spend_and_grants_that_do_nothing(mint, c
     assert re.findall(r"Warning: (\S+) (would reach nothing|has no budget)", done.screen) == [
         ("notes.wrte=*:5", "would reach nothing"),
         ("notes.write=notes:2", "has no budget"),
+        ("*=a:b:3/day", "would reach nothing"),
     ]
     assert lines[-1] == "Mint this session? [y/N] "
     assert cli.json("session list")[-1]["grants"] == ["*=*:50", *grants]
