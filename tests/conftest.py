@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import settings
 
+from tests.support.browsers import browser  # noqa: F401
 from tests.support.databases import new_database
 from tests.support.hosts import Running
 from tests.support.shop import shop  # noqa: F401

@@ -1,7 +1,5 @@
 """The board in Chromium, under the least that an MCP Apps host offers, on a real server."""
 
-import shutil
-
 import pytest
 
 import tollbar_notes
@@ -22,14 +20,6 @@ HOST = """async ([html, theme]) => {
   frame.srcdoc = html;
   document.body.append(frame);
 }"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
 
 
 @pytest.fixture

@@ -38,6 +38,7 @@ export function path(parts, ...values) {
 }
 
 async function request(method, place, { query = {}, body, headers } = {}) {
+  if (token === null) throw new ApiError("You are signed out.");
   const url = new URL(place, root);
   for (const [name, value] of Object.entries(query)) {
     if ((value ?? "") !== "") url.searchParams.set(name, value);

@@ -7,7 +7,7 @@ import { empty } from "../parts/states.js";
 
 export default function agentsView({ session, catalog, may }) {
   const templates = may("project.agents")
-    ? catalog.team.filter((each) => !(each.priority < session.priority))
+    ? catalog.team.filter((each) => each.priority >= session.priority)
     : [];
   const columns = {
     Agent: ({ name }) => person({ agent: name }),

@@ -86,6 +86,9 @@ export default function catalogView(context) {
     for (const link of results.querySelectorAll("a")) {
       link.ariaCurrent = link.dataset.key === entry?.key ? "true" : null;
     }
+    queueMicrotask(() =>
+      results.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" }),
+    );
     shown?.close();
     shown = entry && surfaceDetails(entry, context);
     browser.classList.toggle("open", Boolean(entry));

@@ -62,7 +62,7 @@ function figures({ spend, calls, statuses, lastCallAt, createdAt }) {
   return h(
     "dl.figures",
     figure("Spend", number(spend), ["Started ", when(createdAt)]),
-    figure("Calls", number(calls), lastCallAt ? ["Last ", when(lastCallAt)] : "None yet"),
+    figure("Calls", number(calls), lastCallAt ? ["Last call ", when(lastCallAt)] : "None yet"),
     figure("Denied", number(statuses.denied), "Refused before running"),
     figure(
       "Failed",

@@ -26,7 +26,11 @@ export default function rolesView(context) {
     draw();
     return holder;
   });
-  const changed = () => Promise.all([body.reload(), context.refresh()]);
+  async function changed() {
+    // The change may have taken this view away. If the host cannot say, the reload shows why.
+    await context.refresh().catch(() => {});
+    if (context.may("project.roles")) await body.reload();
+  }
   function onsearch(text) {
     search = text;
     draw();
@@ -109,7 +113,7 @@ function matrix(roles, groups, context, changed) {
       if (final) await askRevoke(role, id, act);
       else if (granting && id === "*") await askEverything(role, act);
       else await act();
-      if (final || id === "*") await context.refresh().then(changed);
+      if (final || id === "*") await changed();
     } catch (error) {
       toast(error.message, "bad");
     }

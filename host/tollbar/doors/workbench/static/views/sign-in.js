@@ -21,11 +21,7 @@ export default function signIn(refusal, enter) {
       "form.card.stack",
       { onsubmit },
       logo(),
-      h(
-        "div",
-        h("h1", "Sign in to Tollbar"),
-        h("p.quiet", "Use your packages, and see what your agents did."),
-      ),
+      h("div", h("h1", "Sign in to Tollbar"), h("p.quiet", "Paste the token of your session.")),
       refusal && notice("bad", REFUSALS[refusal.kind] ?? refusal.message),
       field("Token", token, "It is kept in this tab only."),
       h("button.primary", { type: "submit" }, "Sign in"),

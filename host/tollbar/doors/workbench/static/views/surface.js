@@ -30,7 +30,11 @@ export function surfaceDetails(entry, context) {
     ".stack.loose",
     h(
       "header.stack.tight",
-      h("h2", h("span.mono", entry.name), entry.title && h("bdi.quiet", entry.title)),
+      h(
+        "h2",
+        h("span.mono", entry.name),
+        !entry.name.endsWith(entry.title) && h("bdi.quiet", entry.title),
+      ),
       entry.description && h("p.description", sentence(entry.description)),
       h(".chips", marks),
     ),

@@ -1,0 +1,188 @@
+import pytest
+
+from tests.support.packages import make_package
+
+pytestmark = pytest.mark.heavy
+
+
+def roles(running):
+    return {role.name: role for role in running.admin.roles.list()}
+
+
+def members(running):
+    return {member.user: member.role for member in running.admin.members.list()}
+
+
+def test_an_owner_grants_an_access_feature_and_a_members_dock_gains_the_entry(
+    running, sign_in, expect
+):
+    member, owner = sign_in(running, "member"), sign_in(running, at="roles")
+    dock = member.get_by_role("list", name="Dock").get_by_role("link")
+    expect(dock).to_have_text(["Notes"])
+    owner.field("releases.use for member").check()
+    expect(owner.get_by_text("Granted releases.use to member.")).to_be_visible()
+    member.evaluate("dispatchEvent(new Event('focus'))")
+    dock.get_by_text("Releases").click()
+    expect(member.widget.get_by_text("No releases")).to_be_visible()
+    owner.field("releases.use for member").uncheck()
+    expect(owner.get_by_text("Revoked releases.use from member.")).to_be_visible()
+    member.visit("catalog")
+    expect(dock).to_have_text(["Notes"])
+
+
+def test_features_show_their_tier_and_consumers(running, sign_in, expect):
+    tab = sign_in(running, at="roles")
+    expect(tab.locator("th", has_text="platform.production").locator(".badge")).to_have_text(
+        "platform"
+    )
+    tab.field("Search features").fill("notes.write")
+    expect(tab.locator("tr.group bdi")).to_have_text(["Notes"])
+    tab.get_by_role("button", name="consumers").click()
+    expect(tab.rows("Consumers").filter(has_text="notes_add")).to_have_count(1)
+
+
+def test_a_custom_role_is_created_changed_and_deleted(running, sign_in, expect):
+    tab = sign_in(running, at="roles")
+    tab.may_log("status of 409")
+    tab.click("New role")
+    tab.field("Name").fill("viewer")
+    tab.field("Priority").fill("15")
+    tab.keyboard.press("Enter")
+    expect(tab.dialog.get_by_role("alert")).to_contain_text("already exists")
+    tab.field("Name").fill("on/call")
+    tab.confirm("Create role")
+    assert roles(running)["on/call"].priority == 15
+    tab.click("Edit on/call")
+    tab.field("Priority").fill("40")
+    tab.confirm("Save")
+    expect(tab.get_by_role("columnheader").last).to_contain_text("Priority 40")
+    tab.click("Edit on/call")
+    tab.get_by_role("button", name="Delete role").click()
+    tab.confirm("Delete")
+    assert "on/call" not in roles(running)
+
+
+def test_an_admin_is_offered_only_what_they_may_change_and_warned_of_the_final(
+    running, sign_in, expect
+):
+    tab = sign_in(running, "admin", at="roles")
+    expect(tab.field("files.write for viewer")).to_be_visible()
+    for absent in ("files.write for owner", "* for viewer", "notes.write for viewer"):
+        assert tab.field(absent).count() == 0
+    tab.field("notes.write for member").click()
+    tab.confirm("Cancel")
+    expect(tab.field("notes.write for member")).to_be_checked()
+    assert "notes.write" in roles(running)["member"].features
+    tab.field("project.roles for admin").click()
+    tab.confirm("Revoke")
+    expect(tab.get_by_text("There is no such page")).to_be_visible()
+
+
+def test_a_manager_manages_only_members_who_are_no_stronger(running, sign_in, expect):
+    user = "a/b?c#d@example.com"
+    running.admin.members.add(user, role="member")
+    tab = sign_in(running, "manager", at="members")
+    expect(tab.rows("Members").get_by_role("button")).to_have_count(2)
+    tab.click(f"Change role of {user}")
+    expect(tab.field("Role").locator("option")).to_have_text(["manager", "member", "viewer"])
+    tab.field("Role").select_option("viewer")
+    tab.confirm("Change role")
+    assert members(running)[user] == "viewer"
+    tab.click(f"Remove {user}")
+    assert user in members(running)
+    tab.confirm("Remove")
+    expect(tab.rows("Members")).to_have_count(2)
+    assert user not in members(running)
+
+
+def test_an_invitation_is_made_and_withdrawn(running, sign_in, expect):
+    tab = sign_in(running, "manager", at="members")
+    tab.click("Invite")
+    tab.field("User").fill("new@example.com")
+    tab.field("Role").select_option("member")
+    tab.confirm("Create invitation")
+    [invitation] = running.admin.invitations.list()
+    assert (invitation.user, invitation.role) == ("new@example.com", "member")
+    tab.click("Withdraw new@example.com")
+    tab.confirm("Withdraw")
+    expect(tab.get_by_text("No open invitations")).to_be_visible()
+
+
+def test_a_member_provisions_an_agent_that_is_no_stronger_and_removes_it(running, sign_in, expect):
+    running.admin.roles.edit("member", grant=["releases.use"])
+    tab = sign_in(running, "member", at="agents")
+    tab.click("Provision an agent")
+    expect(tab.field("Team member").locator("option")).to_have_text(
+        ["Scribe (notes_scribe), as member"]
+    )
+    tab.field("Name").fill("tidy")
+    tab.confirm("Provision")
+    assert [(it.name, it.user) for it in running.admin.agents.list()] == [("tidy", "member")]
+    tab.click("Remove tidy")
+    tab.confirm("Remove")
+    expect(tab.get_by_text("No agents yet")).to_be_visible()
+
+
+def test_a_manager_revokes_a_credential_and_sees_no_stronger_one(running, sign_in, expect):
+    running.token("owner")
+    viewer = running.acting_as("viewer")
+    tab = sign_in(running, "manager", at="credentials")
+    expect(tab.rows("Credentials").locator("bdi")).to_have_text(["manager", "viewer"])
+    tab.get_by_role("button", name="of viewer").click()
+    assert viewer.get("/v1/session").status_code == 200
+    tab.confirm("Revoke")
+    expect(tab.rows("Credentials")).to_have_count(1)
+    assert viewer.get("/v1/session").status_code == 401
+
+
+def test_a_package_is_disabled_enabled_restricted_and_scoped(running, sign_in, expect):
+    member = running.acting_as("member")
+    tab = sign_in(running, at="packages")
+    card = tab.get_by_role("listitem", name="notes")
+
+    def member_has_notes():
+        return "notes_add" in member.get("/v1/tools").text
+
+    tab.click("Disable notes")
+    tab.confirm("Disable")
+    expect(card).to_contain_text("disabled")
+    expect(tab.nav).not_to_contain_text("Notes")
+    tab.click("Enable notes")
+    expect(tab.nav).to_contain_text("Notes")
+    for override in ("project.audit", ""):
+        tab.click("Restrict notes")
+        tab.field("Override").select_option(override)
+        tab.confirm("Save")
+        expect(card).to_contain_text(f"Override{override or 'None'}")
+        assert member_has_notes() == (not override)
+    tab.click("Scope notes")
+    tab.field("Scope").fill("user:owner")
+    tab.confirm("Change scope")
+    expect(card).to_have_count(0)
+    assert not member_has_notes()
+
+
+def test_a_quarantined_package_shows_the_cause_and_the_fix(start, tmp_path, sign_in, expect):
+    running = start(make_package(tmp_path, {"id": "broken", "titel": "Broken"}))
+    tab = sign_in(running, "owner", "project.roles=*:unlimited", at="packages")
+    card = tab.get_by_role("listitem", name="broken")
+    for text in ("quarantined", "'titel'", "'title'", "tollbar.json"):
+        expect(card).to_contain_text(text)
+    assert card.get_by_role("button").count() == 0
+
+
+def test_explain_shows_each_checks_verdict_and_the_command_that_changes_it(
+    running, sign_in, expect
+):
+    running.token("viewer")
+    tab = sign_in(running, at="explain")
+    tab.field("Member or agent").select_option("user:viewer")
+    tab.field("Surface").fill("tool:notes_add")
+    tab.click("Explain")
+    verdict = tab.field("By role")
+    expect(verdict).to_contain_text("viewer does not get the tool notes_add")
+    expect(verdict.locator("li.refused")).to_contain_text("tollbar role grant viewer notes.write")
+    expect(verdict.get_by_role("img", name="Passed").first).to_be_visible()
+    running.admin.roles.edit("viewer", grant=["notes.write"])
+    tab.reload()
+    expect(tab.field("By session").locator("summary")).to_contain_text("Allowed")

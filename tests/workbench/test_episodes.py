@@ -1,0 +1,55 @@
+import pytest
+
+pytestmark = pytest.mark.heavy
+
+
+def test_an_episode_shows_budgets_spend_and_receipts(running, sign_in, expect):
+    member = running.acting_as("member", "notes.write=*:28", episode="night")
+    for number in range(30):
+        member.post("/v1/tools/notes_add", json={"text": str(number)})
+    tab = sign_in(running, at="episodes")
+    tab.field("Search episodes").fill("nig")
+    expect(tab.rows("Episodes")).to_have_count(1)
+    tab.get_by_role("link", name="night").click()
+    bar = tab.get_by_role("meter", name="notes.write=*")
+    expect(bar).to_have_attribute("aria-valuetext", "28 of 28")
+    tab.get_by_role("group", name="Spend over time").focus()
+    expect(tab.locator("figcaption")).to_contain_text("spent")
+    expect(tab.rows("Receipts")).to_have_count(25)
+    tab.click("Show more")
+    expect(tab.rows("Receipts")).to_have_count(30)
+    tab.field("Status").select_option("denied")
+    expect(tab.rows("Receipts")).to_have_count(2)
+    tab.rows("Receipts").get_by_role("button").first.click()
+    expect(tab.dialog).to_contain_text("BudgetExhausted")
+
+
+def test_a_member_has_only_their_own_episode_and_their_kept_results(running, sign_in, expect):
+    running.token("owner", episode="private")
+    tab = sign_in(running, "member", at="episodes")
+    expect(tab.get_by_text("No receipts yet")).to_be_visible()
+    assert "private" not in tab.main.inner_text()
+    chosen = {"Idempotency-Key": "one"}
+    running.client(tab.token).post("/v1/tools/notes_add", json={"text": "Milk"}, headers=chosen)
+    tab.click("Refresh")
+    tab.click("notes_add")
+    expect(tab.dialog).to_contain_text('"text": "Milk"')
+
+
+def test_the_log_shows_objects_exactly_and_an_auditor_verifies_it(running, sign_in, expect):
+    member, head = running.acting_as("member"), None
+    for name, payload in (("plan", 2**60 + 1), ("notes", {"done": True})):
+        objects = [{"name": name, "payload": payload}]
+        commit = {"observedHead": head, "objects": objects, "message": f"Save {name}"}
+        head = member.post("/v1/commit", json=commit).json()["head"]
+    tab = sign_in(running, at="episodes?id=work&tab=log")
+    tab.click("Verify the chain")
+    expect(tab.main).to_contain_text("The chain is intact. Entries checked: 2.")
+    tab.get_by_role("button", name="Save notes").click()
+    expect(tab.dialog.locator("summary bdi")).to_have_text(["notes"])
+    tab.dialog.get_by_role("button", name="The whole world").click()
+    tab.dialog.get_by_text("plan").click()
+    expect(tab.dialog.locator("pre")).to_have_text(str(2**60 + 1))
+    own = sign_in(running, "member", at="episodes?tab=log")
+    expect(own.rows("Log")).to_have_count(2)
+    assert own.get_by_role("button", name="Verify").count() == 0
