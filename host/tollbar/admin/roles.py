@@ -10,7 +10,7 @@ from tollbar.admin.advice import command
 from tollbar.admin.desk import Section, Work
 from tollbar.admin.features import catalog
 from tollbar.errors import Conflict, Forbidden, InvalidRequest, NotFound
-from tollbar.packages.defaults import read_offers, withhold
+from tollbar.packages.defaults import ANY_PACKAGE, read_offers, withhold
 from tollbar.packages.features import HOST_FEATURES
 from tollbar.packages.names import Invalid, check_feature
 from tollbar.store.projects import UNDEFINED_PRIORITY, Role, check_name, save_role
@@ -94,7 +94,7 @@ class Roles(Section):
             _check_held(work, added)
             role = Role(name, priority, (old.features | added) - removed)
             save_role(work.db, work.project.id, role)
-            withhold(work.db, work.project.id, name, removed)
+            withhold(work.db, work.project.id, name, added | removed)
             changes = {"grant": sorted(added), "revoke": sorted(removed), "priority": priority}
             work.record("role.edit", name, **changes)
             return _info(role, self._hidden_defaults(work))
@@ -117,10 +117,13 @@ class Roles(Section):
             return set()
         packages = managing.package_ids(self._desk.gate, caller)
         known = {"*", *(each.id for each in catalog(caller.index, caller))}
+        offers = read_offers(work.db, work.project.id)
         return {
             (role, feature)
-            for package, role, feature in read_offers(work.db, work.project.id)
-            if package and package not in packages and feature not in known
+            for package, role, feature in offers
+            if package not in packages
+            and feature not in known
+            and (ANY_PACKAGE, role, feature) not in offers
         }
 
 

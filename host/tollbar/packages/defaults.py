@@ -57,7 +57,7 @@ def read_offers(db: Connection, project: str) -> set[tuple[str, str, str]]:
 
 
 def withhold(db: Connection, project: str, role: str, features: Iterable[str]) -> None:
-    """After a revoke, no package's defaults give these to the role, even a later version's."""
+    """Once an administrator has granted or revoked these, no package's defaults decide them."""
     rows = [(project, ANY_PACKAGE, role, feature) for feature in features]
     db.run_values("INSERT INTO offers VALUES {values} ON CONFLICT DO NOTHING", rows)
 
