@@ -1,0 +1,170 @@
+"""The access rules, with no code in common with the host. `world.py` has the data."""
+
+BUILT_IN_ROLES = ("owner", "admin", "manager", "member", "viewer")
+
+
+def holds(features, *wanted):
+    return "*" in features or set(wanted) <= features
+
+
+def common(one, other):
+    return other if "*" in one else one if "*" in other else one & other
+
+
+def standing(project, user, agent=None):
+    """The priority and the features of a member, or of an agent that acts for one."""
+    member = project.role(project.members[user])
+    own = project.role(project.agents[agent].role) if agent else member
+    return max(member.priority, own.priority), common(member.features, own.features)
+
+
+def features(session):
+    return common(standing(*session.holder)[1], {grant.effect for grant in session.grants})
+
+
+def covers(grant, feature, scope):
+    return grant.effect in (feature, "*") and grant.scope in (scope, "*")
+
+
+def covered(session, feature, scope):
+    return any(covers(grant, feature, scope) for grant in session.grants)
+
+
+def sees(session, surface):
+    project, package = session.project, session.project.packages.get(surface.package)
+    own_scopes = {"project", f"user:{session.user}", f"agent:{session.agent}"}
+    metered = surface.requires if surface.kind in ("tool", "route") else ()
+    return (
+        package is not None
+        and package.id not in project.disabled
+        and project.scopes_of(package.id) <= own_scopes
+        and holds(features(session), *{package.access, project.overrides.get(package.id)} - {None})
+        and holds(features(session), *surface.requires)
+        and all(covered(session, feature, surface.effect_scope) for feature in metered)
+        and all(sees(session, part) for part in surface.needs)
+    )
+
+
+def affords(session, surface, calls):
+    """`calls` holds each (session, surface) that the episode has been charged for."""
+
+    def charges(grant, used):
+        return any(covers(grant, feature, used.effect_scope) for feature in used.requires)
+
+    def spend(lender, grant):
+        counted = [used for by, used in calls if not lender.parent or lender in by.lineage]
+        return sum(used.cost for used in counted if charges(grant, used))
+
+    grants = [(lender, grant) for lender in session.lineage for grant in lender.grants]
+    return all(spend(s, g) + surface.cost <= g.budget for s, g in grants if charges(g, surface))
+
+
+def may_delegate(session, grants):
+    def fits(new, own):
+        renews = new.daily and not own.daily and own.budget != float("inf")
+        return covers(own, new.effect, new.scope) and new.budget <= own.budget and not renews
+
+    return all(any(fits(new, own) for own in session.grants) for new in grants)
+
+
+def grants_by_default(project, package, role, feature):
+    return (
+        feature in package.provides
+        and not feature.startswith("platform.")
+        and (feature.startswith(f"{package.id}.") or feature not in project.claimed(package))
+        and role in project.roles
+        and project.roles[role].priority > 2
+        and "*" not in project.roles[role].features
+    )
+
+
+# From here on, a caller of None is the system.
+
+
+def administers(caller, feature):
+    return caller is None or (holds(features(caller), feature) and covered(caller, feature, "*"))
+
+
+def reaches(caller, *priorities):
+    return caller is None or min(priorities) >= standing(*caller.holder)[0]
+
+
+def may_assign(caller, project, *labels):
+    priorities = [project.role(label).priority for label in labels]
+    return administers(caller, "project.members") and reaches(caller, *priorities)
+
+
+def may_change_member(caller, project, user, role=None):
+    """Without a role, the member is removed."""
+    return (
+        user in project.members
+        and may_assign(caller, project, project.members[user], role)
+        and (caller is None or caller.user != user)
+        and "owner" in {**project.members, user: role}.values()
+    )
+
+
+def may_invite(caller, project, user, role):
+    replaced = project.invitations[user].role if user in project.invitations else None
+    return user not in project.members and may_assign(caller, project, role, replaced)
+
+
+def may_revoke(caller, session):
+    return administers(caller, "project.members") and reaches(caller, standing(*session.holder)[0])
+
+
+def may_provision(caller, member, template, name):
+    """`member` is the caller, or for the system the whole role of whoever gets the agent."""
+    return (
+        administers(caller, "project.agents")
+        and sees(member, template)
+        and reaches(caller, member.project.role(template.role).priority)
+        and name not in member.project.agents
+    )
+
+
+def may_remove_agent(caller, project, name):
+    agent = project.agents.get(name)
+    own = agent and caller and caller.user == agent.user and administers(caller, "project.agents")
+    in_care = agent and (own or administers(caller, "project.members"))
+    return bool(in_care) and reaches(caller, standing(project, agent.user, name)[0])
+
+
+def may_create_role(caller, project, name, priority):
+    return (
+        administers(caller, "project.roles")
+        and name not in {*project.roles, *project.labels}
+        and 1 <= priority <= 99
+        and reaches(caller, priority)
+    )
+
+
+def may_edit_role(caller, project, name, priority, grant=(), revoke=()):
+    old = project.role(name).priority
+    return (
+        administers(caller, "project.roles")
+        and name in project.roles
+        and reaches(caller, old, priority)
+        and (priority == old or (name not in BUILT_IN_ROLES and 1 <= priority <= 99))
+        and (name != "owner" or not (grant or revoke))
+        and (caller is None or holds(features(caller), *grant))
+    )
+
+
+def may_delete_role(caller, project, name):
+    unused = name not in {*BUILT_IN_ROLES, *project.labels}
+    return unused and may_edit_role(caller, project, name, project.role(name).priority)
+
+
+def manages(caller, project, id):
+    return id in project.packages and (caller is None or project.scopes_of(id) == {"project"})
+
+
+def may_place(caller, project, id, scope=None, override=None):
+    catalog = project.catalog(each for each in project.packages if manages(caller, project, each))
+    return (
+        administers(caller, "project.packages")
+        and manages(caller, project, id)
+        and scope in (None, *project.scopes)
+        and override in (None, *catalog)
+    )
