@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.packages import make_package, write_files
-from tollbar.packages.checking import check_package
+from tollbar.packages.discovery.checking import check_package
 from tollbar.packages.manifest import manifest_schema
 from tollbar.settings import Limits
 

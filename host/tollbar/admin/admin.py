@@ -4,21 +4,21 @@ from dataclasses import replace
 from os import PathLike
 
 from tollbar.admin.agents import Agents
-from tollbar.admin.audit import Audit
 from tollbar.admin.desk import Desk
-from tollbar.admin.episodes import Episodes
 from tollbar.admin.explain import Explainer
 from tollbar.admin.features import Features
+from tollbar.admin.history.audit import Audit
+from tollbar.admin.history.episodes import Episodes
+from tollbar.admin.history.log import Log
+from tollbar.admin.history.receipts import Receipts
+from tollbar.admin.history.tasks import Tasks
 from tollbar.admin.invitations import Invitations
-from tollbar.admin.log import Log
 from tollbar.admin.members import Members
 from tollbar.admin.packages import Packages
 from tollbar.admin.projects import Projects
-from tollbar.admin.receipts import Receipts
 from tollbar.admin.roles import Roles
 from tollbar.admin.sessions import Sessions
 from tollbar.admin.sources import Sources
-from tollbar.admin.tasks import Tasks
 
 
 class Admin:

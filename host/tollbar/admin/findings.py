@@ -13,7 +13,7 @@ from tollbar.gate.caller import at_full_role
 from tollbar.gate.checks import Check, checks, placement_checks
 from tollbar.gate.grants import meters_of_call, overspent
 from tollbar.packages.config import Configs
-from tollbar.packages.draft import printable
+from tollbar.packages.discovery.draft import printable
 from tollbar.packages.package import Package
 from tollbar.packages.surfaces import Metered, Surface
 from tollbar.store import Connection

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from tollbar.admin.desk import Section, Work
 from tollbar.errors import Conflict, InvalidRequest, NotFound
-from tollbar.packages.draft import real_path
+from tollbar.packages.discovery.draft import real_path
 from tollbar.packages.names import Invalid, check_features
 from tollbar.store.projects import Rule, Source
 from tollbar_sdk._globs import Glob

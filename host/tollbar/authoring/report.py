@@ -14,9 +14,9 @@ from tollbar.authoring.targets import find_targets
 from tollbar.documents import Unreadable, line_of, nearest, read_text
 from tollbar.gate import Caller, Gate
 from tollbar.gate.caller import at_full_role
-from tollbar.packages.checking import check_package
 from tollbar.packages.defaults import claims, skip_reason
-from tollbar.packages.draft import MANIFEST
+from tollbar.packages.discovery.checking import check_package
+from tollbar.packages.discovery.draft import MANIFEST
 from tollbar.packages.features import HOST_FEATURES
 from tollbar.packages.index import Index, Shelf
 from tollbar.packages.package import Fault

@@ -6,10 +6,10 @@ import shutil
 from pathlib import Path
 
 from tollbar.errors import SetupError
-from tollbar.packages.code import new_manager
+from tollbar.packages.code.collecting import new_manager
+from tollbar.packages.discovery.foreign import fit_id
+from tollbar.packages.discovery.installed import load_installed
 from tollbar.packages.features import is_platform
-from tollbar.packages.foreign import fit_id
-from tollbar.packages.installed import load_installed
 from tollbar.packages.manifest import ID_PATTERN, manifest_schema
 from tollbar.settings import Limits
 

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 from tollbar.documents import Unreadable, parse_toml, read_text
 from tollbar.errors import SetupError
-from tollbar.packages.draft import real_path
-from tollbar.packages.installed import GROUP
-from tollbar.packages.sources import is_package, manifest_name, package_folders
+from tollbar.packages.discovery.draft import real_path
+from tollbar.packages.discovery.installed import GROUP
+from tollbar.packages.discovery.sources import is_package, manifest_name, package_folders
 from tollbar.settings import MIB
 
 PROJECT = "pyproject.toml"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import click
 
 from tollbar.admin import Admin
-from tollbar.admin.audit import AuditEntry
+from tollbar.admin.history.audit import AuditEntry
 from tollbar.cli.options import administers, json_option
 from tollbar.cli.output import cell, say_listing
 from tollbar.cli.paging import limit_option, newest

@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 import click
 
 from tollbar.admin import Admin
-from tollbar.admin.episodes import Episode, EpisodeInfo
-from tollbar.admin.receipts import ReceiptInfo
+from tollbar.admin.history.episodes import Episode, EpisodeInfo
+from tollbar.admin.history.receipts import ReceiptInfo
 from tollbar.cli.options import administers, json_option
 from tollbar.cli.output import cell, counted, say, say_json, say_listing, say_table
 from tollbar.cli.paging import limit_option, newest

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from tollbar.gate.caller import Caller
-from tollbar.packages.draft import real_path
+from tollbar.packages.discovery.draft import real_path
 from tollbar.packages.registry import Registry
-from tollbar.packages.sources import in_package, would_change_package
+from tollbar.packages.discovery.sources import in_package, would_change_package
 from tollbar.store.projects import NOBODY, Rule, Source, foreign_sources
 from tollbar_sdk._confined import Parts, in_git
 from tollbar_sdk._globs import Glob, folded
@@ -34,7 +34,7 @@ class _Area(NamedTuple):
 
 
 class Reach:
-    """One caller's reach, for the length of one operation. Making and asking it both block.
+    """One caller's reach, as sources and packages lie now. Making and asking it both block.
 
     `passes` takes an absolute path whose folders hold no links.
     """

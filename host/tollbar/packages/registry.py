@@ -6,12 +6,12 @@ from dataclasses import replace
 from functools import cached_property, partial
 from types import ModuleType
 
-from tollbar.packages.code import new_manager
+from tollbar.packages.code.collecting import new_manager
 from tollbar.packages.config import Configs
 from tollbar.packages.defaults import merge_defaults, open_offers
-from tollbar.packages.folders import fingerprint, load_folders
+from tollbar.packages.discovery.folders import fingerprint, load_folders
+from tollbar.packages.discovery.installed import load_installed
 from tollbar.packages.index import Index, Shelf
-from tollbar.packages.installed import load_installed
 from tollbar.packages.package import Fault, Package
 from tollbar.settings import Settings
 from tollbar.store import Connection, Store

@@ -15,7 +15,7 @@ from tollbar.admin import Admin
 from tollbar.calls.states import States
 from tollbar.errors import SetupError
 from tollbar.host import Host
-from tollbar.packages.installed import draft_of_module
+from tollbar.packages.discovery.installed import draft_of_module
 from tollbar.packages.package import Package
 from tollbar.settings import Limits
 from tollbar.testing.client import Client

@@ -9,7 +9,7 @@ from functools import partial
 from anyio import to_thread
 from msgspec import Raw, structs
 
-from tollbar.admin.tasks import changed_at
+from tollbar.admin.history.tasks import changed_at
 from tollbar.calls import Origin, Outcome
 from tollbar.calls.calls import invocation_id
 from tollbar.calls.outcome import recall

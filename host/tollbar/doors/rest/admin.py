@@ -6,9 +6,9 @@ from typing import Annotated, Any
 from msgspec import UNSET, Meta, Struct, UnsetType
 
 from tollbar.admin.agents import AgentInfo
-from tollbar.admin.audit import LONGEST_PAGE, AuditPage
 from tollbar.admin.explain import Explanation
 from tollbar.admin.features import FeatureInfo
+from tollbar.admin.history.audit import LONGEST_PAGE, AuditPage
 from tollbar.admin.invitations import InvitationInfo
 from tollbar.admin.members import MemberInfo
 from tollbar.admin.packages import PackageInfo

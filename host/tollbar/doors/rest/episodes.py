@@ -5,9 +5,9 @@ from datetime import datetime
 from msgspec import Raw, Struct
 from msgspec.structs import asdict
 
-from tollbar.admin.episodes import Episode, EpisodePage, SpendChart
-from tollbar.admin.log import Committed, EntryInfo, LogPage, NamedPayload, World
-from tollbar.admin.receipts import ReceiptInfo, ReceiptPage
+from tollbar.admin.history.episodes import Episode, EpisodePage, SpendChart
+from tollbar.admin.history.log import Committed, EntryInfo, LogPage, NamedPayload, World
+from tollbar.admin.history.receipts import ReceiptInfo, ReceiptPage
 from tollbar.doors.rest.endpoint import Body, Endpoint, Exchange
 from tollbar.store.chain import Verification
 from tollbar.store.receipts import Status

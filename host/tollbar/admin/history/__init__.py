@@ -1,0 +1,1 @@
+"""What has happened in a project: the audit trail, episodes, receipts and logs."""

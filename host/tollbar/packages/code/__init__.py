@@ -1,0 +1,1 @@
+"""Turns a package's Python into surfaces: decorators, signatures and schemas."""

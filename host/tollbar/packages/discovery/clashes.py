@@ -1,0 +1,43 @@
+"""Settles which package gets an id that several claim."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+
+from tollbar.documents import Problem
+from tollbar.packages.discovery.draft import Draft, printable
+from tollbar.packages.package import Package
+
+
+def settle(
+    drafts: Iterable[Draft],
+    rank: Callable[[Package], int],
+    meet: Callable[[Package, Package], bool] = lambda one, other: True,
+) -> None:
+    """Quarantine each package that meets a rival of its rank or higher. Rank 0 is a newcomer.
+
+    A broken newcomer claims nothing. A broken holder keeps its claim, or a slip in its manifest
+    would hand its id, and with that its grants and storage, to a stranger.
+    """
+    claims: defaultdict[str, list[Package]] = defaultdict(list)
+    drafts = list(drafts)
+    for draft in drafts:
+        if rank(draft.package) or not draft.failed:
+            claims[draft.package.id].append(draft.package)
+    for draft in drafts:
+        own = draft.package
+        for rival in claims[own.id]:
+            if rival is not own and rank(rival) >= rank(own) and meet(own, rival):
+                lose(draft, _named(rival))
+                break
+
+
+def lose(draft: Draft, rival: str) -> None:
+    package = draft.package
+    cause = f"{_named(package)} and {rival} both claim the id {package.id!r}"
+    draft.report(package.root, Problem(cause, "remove one of them, or give it another id"))
+
+
+def _named(package: Package) -> str:
+    if package.origin == "folder":
+        return f"the folder {printable(package.provider)}"
+    return f"the {package.origin} {package.provider} ({printable(str(package.root))})"

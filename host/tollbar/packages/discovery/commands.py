@@ -1,0 +1,84 @@
+"""Commands written as Markdown templates."""
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from tollbar.documents import Problem, Unreadable, read_text
+from tollbar.errors import InvalidArguments
+from tollbar.packages.discovery.draft import Draft
+from tollbar.packages.discovery.foreign import surface_name
+from tollbar.packages.discovery.front_matter import parse_page
+from tollbar.packages.discovery.skills import is_litter
+from tollbar.packages.surfaces import Command, Handler, Parameter
+from tollbar.settings import Limits
+
+_PLACEHOLDER = "$ARGUMENTS"
+_MAX_DEPTH = 32
+
+
+def add_commands(draft: Draft, limits: Limits) -> None:
+    """`commands/review.md` is the command `review`, and `commands/git/push.md` is `git-push`."""
+    folder = draft.package.root / "commands"
+    taken: set[str] = set()
+    with draft.reading(folder, "left out"):
+        if not folder.is_dir():
+            return
+        folder = draft.inside(folder)
+        for path in sorted(_templates(folder)):
+            with draft.reading(path, "left out"):
+                name = surface_name(draft, "-".join(path.relative_to(folder).with_suffix("").parts))
+                if name in taken:
+                    cause = f"another command is also named {name!r}"
+                    raise Unreadable(Problem(cause, "rename one of the files"))
+                taken.add(name)
+                text = read_text(draft.inside(path), limits.manifest_bytes)
+                draft.surfaces.append(_command(draft, name, text))
+
+
+def _templates(folder: Path) -> Iterator[Path]:
+    for here, folders, files in os.walk(folder):
+        deep = len(Path(here).parts) - len(folder.parts) >= _MAX_DEPTH
+        folders[:] = [name for name in folders if not deep and not is_litter(name)]
+        for name in files:
+            if name.lower().endswith(".md") and name != "README.md" and not is_litter(name):
+                yield Path(here, name)
+
+
+def _command(draft: Draft, name: str, text: str) -> Command:
+    page = parse_page(text)
+    fields, template = page.front_matter or {}, page.body.strip()
+
+    async def fill(arguments: str = "") -> str:
+        if arguments and _PLACEHOLDER not in template:
+            return f"{template}\n\nARGUMENTS: {arguments}"
+        return template.replace(_PLACEHOLDER, arguments)
+
+    first_line = template.partition("\n")[0].lstrip("# ")[:200]
+    hint = _text(fields.get("argument-hint"))
+    return Command(
+        package=draft.package,
+        name=name,
+        title=_text(fields.get("title")),
+        description=_text(fields.get("description")) or first_line,
+        requires=page.requires,
+        handler=Handler(function=fill, is_async=True, bind=_bind),
+        parameters=(Parameter(name="arguments", description=hint, required=False),),
+    )
+
+
+def _text(value: Any) -> str:
+    """YAML reads `[file]` as a list, where its author meant text."""
+    if isinstance(value, list):
+        return f"[{', '.join(map(str, value))}]"
+    return "" if value is None else str(value).strip()
+
+
+def _bind(given: Mapping[str, Any]) -> dict[str, Any]:
+    if unknown := sorted(set(given) - {"arguments"}):
+        raise InvalidArguments(f"This command has no {unknown[0]!r}: it takes only 'arguments'.")
+    text = given.get("arguments")
+    if not isinstance(text, str | None):
+        raise InvalidArguments("This command takes 'arguments' as a string.")
+    return {"arguments": text or ""}

@@ -1,0 +1,68 @@
+"""Makes the names and manifests of other ecosystems fit."""
+
+import hashlib
+import os
+import re
+import unicodedata
+from pathlib import Path
+
+from tollbar.documents import Problem, Unreadable, parse_json, read_text
+from tollbar.packages.discovery.draft import Draft
+from tollbar.packages.manifest import Manifest
+from tollbar.packages.names import public_name
+
+PLUGIN_MANIFESTS = (".claude-plugin/plugin.json", "plugin.json")
+
+
+def fit_id(name: str) -> str:
+    """A package id as close to `name` as the rule allows."""
+    id = _spell(name.lower(), "[^a-z0-9]+")
+    return _shorten(id if id[0].isalpha() else f"p-{id}", 32)
+
+
+def surface_name(draft: Draft, id: str) -> str:
+    """The public name of a skill or a command. Only a foreign package's may differ from its id."""
+    package_id = draft.package.id
+    if draft.foreign:
+        id = _shorten(_spell(id, "[^A-Za-z0-9_-]+"), 63 - len(package_id))
+    return public_name(package_id, id)
+
+
+def read_plugin_manifest(draft: Draft, path: Path, limit: int) -> Manifest:
+    """What a `plugin.json` says of its package. All else in it is ignored."""
+    fields = parse_json(read_text(draft.inside(path), limit))
+    if not isinstance(fields, dict):
+        raise Unreadable(Problem("it is not a JSON object", 'write {"name": "..."}'))
+    for key in ("skills", "commands"):
+        places = fields.get(key) or []
+        for place in places if isinstance(places, list) else [places]:
+            if Path(str(place)).parts[:1] != (key,):
+                cause = f"its {key} at {place!r} are not loaded"
+                draft.report(path, Problem(cause, f"move them into {key}/"), "warning")
+    text = {key: value.strip() for key, value in fields.items() if isinstance(value, str)}
+    name = text.get("name") or draft.package.root.name
+    return Manifest(
+        id=fit_id(name),
+        title=text.get("displayName") or text.get("name", ""),
+        description=text.get("description", ""),
+        version=text.get("version", ""),
+    )
+
+
+def _spell(name: str, unwanted: str) -> str:
+    letters = "".join(
+        c for c in unicodedata.normalize("NFKD", name) if not unicodedata.combining(c)
+    )
+    spelled = re.sub(unwanted, "-", letters).strip("-")
+    if spelled and not any(c.isalnum() and not c.isascii() for c in letters):
+        return spelled
+    # Names in another script would otherwise all come out the same.
+    return f"{spelled or 'x'}-{_mark(name)}"
+
+
+def _shorten(name: str, length: int) -> str:
+    return name if len(name) <= length else f"{name[: length - 7].rstrip('-')}-{_mark(name)}"
+
+
+def _mark(name: str) -> str:
+    return hashlib.sha256(os.fsencode(name)).hexdigest()[:6]
