@@ -4,10 +4,10 @@ import re
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
-from functools import partial
+from contextlib import closing, suppress
 from pathlib import Path
-from typing import IO, Annotated, NamedTuple
+from subprocess import DEVNULL, PIPE, Popen
+from typing import Annotated, NamedTuple
 
 import msgspec
 from msgspec import Meta
@@ -20,7 +20,10 @@ MATCHES = 100
 LINE_CHARACTERS = 300
 FILE_SECONDS = 2
 """Of processor time, so a busy machine does not make a pattern look slow."""
+SLOW_FILES = 3
 SEARCH_SECONDS = 20
+# It changes no line's verdict, but costs the square of the line's length.
+_LEADING_ANYTHING = re.compile(r"\A\.\*(?![?+*{])")
 
 Pattern = Annotated[
     str,
@@ -29,8 +32,6 @@ Pattern = Annotated[
 Wildcard = Annotated[str, Meta(description="Only matching files, as '*.py' or 'src/**/*.{ts,js}'.")]
 Around = Annotated[int, Meta(ge=0, le=20, description="Lines to show before and after a match.")]
 Literally = Annotated[bool, Meta(description="Take the pattern as plain text.")]
-
-Find = Callable[[str, bytes], list[tuple[int, int]]]
 
 
 class Candidate(NamedTuple):
@@ -58,14 +59,18 @@ def search_files(
 ) -> str:
     """Matches as grep writes them, and notes on what was not searched."""
     notes: list[str] = []
-    with _matcher(re.escape(pattern) if literal else pattern, ignore_case) as find:
-        matches = _matches(_texts(files, notes), find, context)
+    expression = re.escape(pattern) if literal else _LEADING_ANYTHING.sub("", pattern)
+    with closing(_Matcher(expression, ignore_case, notes)) as matcher:
+        matches = _matches(_texts(files, notes), matcher, context)
         found = page(matches, offset, MATCHES, "matches")
+    if found == "[No matches.]" and ("\n" in pattern or (r"\n" in pattern and not literal)):
+        notes.append("[A pattern matches within one line: search for one, with context.]")
     return "\n".join([found, *notes])
 
 
 def _texts(files: Iterable[Candidate], notes: list[str]) -> Iterator[tuple[str, bytes]]:
     deadline = time.monotonic() + SEARCH_SECONDS
+    name = None
     for name, read in files:
         if time.monotonic() > deadline:
             where = f"after {SEARCH_SECONDS} s, before {printable(name)}"
@@ -79,12 +84,16 @@ def _texts(files: Iterable[Candidate], notes: list[str]) -> Iterator[tuple[str, 
             continue
         if not is_binary(data):
             yield printable(name), data
+    if name is None:
+        notes.append("[There was no file to search: check the folder and the glob.]")
 
 
-def _matches(texts: Iterable[tuple[str, bytes]], find: Find, context: int) -> Iterator[str]:
+def _matches(
+    texts: Iterable[tuple[str, bytes]], matcher: "_Matcher", context: int
+) -> Iterator[str]:
     """Each match with those lines around it that its neighbours do not show."""
     for name, data in texts:
-        columns = dict(find(name, data))
+        columns = dict(matcher.find(name, data))
         lines, done = lines_of(data) if columns else [], 0
         for at in columns:
             first, stop = max(at - context, done), at + 1
@@ -103,41 +112,58 @@ def _row(name: str, index: int, line: str, column: int | None) -> str:
     return f"{name}{mark}{index + 1}{mark}{line}"
 
 
-@contextmanager
-def _matcher(pattern: str, ignore_case: bool) -> Iterator[Find]:
-    from subprocess import DEVNULL, PIPE, Popen
+class _Matcher:
+    """Speaks to `_matcher.py`, and starts it again after a file has ended it."""
 
-    command = [sys.executable, "-I", "-S", str(Path(__file__).with_name("_matcher.py"))]
-    process = Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, start_new_session=True)
-    assert process.stdin and process.stdout
-    ask = partial(_ask, process.stdin, process.stdout)
+    def __init__(self, pattern: str, ignore_case: bool, notes: list[str]) -> None:
+        self._opening = msgspec.json.encode([pattern, ignore_case, FILE_SECONDS]) + b"\n"
+        self._notes = notes
+        self._slow_files = 0
+        self._start()
 
-    def find(name: str, data: bytes) -> list[tuple[int, int]]:
-        if not (answer := ask(b"%d\n%b" % (len(data), data))):
+    def find(self, name: str, data: bytes) -> list[tuple[int, int]]:
+        """The index and column of each line that matches."""
+        if answer := self._ask(b"%d\n%b" % (len(data), data)):
+            return msgspec.json.decode(answer, type=list[tuple[int, int]])
+        cause = f"pattern took more than {FILE_SECONDS} s on {name}"
+        self._slow_files += 1
+        if self._slow_files == SLOW_FILES:
             raise ToolError(
-                f"The pattern took more than {FILE_SECONDS} s on {name}: simplify it (nested "
-                "repeats such as '(a+)+' and a leading '.*' are slow), or give a glob."
+                f"The {cause}, and on others: simplify it (nested repeats such as '(a+)+' are "
+                "slow), or give a glob."
             )
-        return msgspec.json.decode(answer, type=list[tuple[int, int]])
+        self._notes.append(f"[Skipped: the {cause}.]")
+        self.close()
+        self._start()
+        return []
 
-    try:
-        if not (answer := ask(msgspec.json.encode([pattern, ignore_case, FILE_SECONDS]) + b"\n")):
-            raise RuntimeError(f"{command} ended with status {process.wait()}")
-        if fault := msgspec.json.decode(answer):
-            raise ToolError(
-                f"The pattern is not a regular expression ({fault}): correct it, or set literal."
-            )
-        yield find
-    finally:
-        process.kill()
-        with suppress(BrokenPipeError), process:
-            pass
+    def close(self) -> None:
+        with suppress(BrokenPipeError), self._process:
+            self._process.kill()
 
+    def _start(self) -> None:
+        command = [sys.executable, "-I", "-S", str(Path(__file__).with_name("_matcher.py"))]
+        # In a session of its own, so that Ctrl-C lets the host finish the call.
+        self._process = Popen(
+            command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, start_new_session=True
+        )
+        answer = self._ask(self._opening)
+        if answer == b"null\n":
+            return
+        self.close()
+        if not answer:
+            raise RuntimeError(f"{command} ended with status {self._process.returncode}")
+        raise ToolError(
+            f"The pattern is not a regular expression ({msgspec.json.decode(answer)}): "
+            "correct it, or set literal."
+        )
 
-def _ask(requests: IO[bytes], answers: IO[bytes], request: bytes) -> bytes:
-    """The answer's line, or nothing if the process has ended."""
-    with suppress(BrokenPipeError):
-        requests.write(request)
-        requests.flush()
-    line = answers.readline()
-    return line if line.endswith(b"\n") else b""
+    def _ask(self, request: bytes) -> bytes:
+        """The answer's line, or nothing if the process has ended."""
+        requests, answers = self._process.stdin, self._process.stdout
+        assert requests and answers
+        with suppress(BrokenPipeError):
+            requests.write(request)
+            requests.flush()
+        line = answers.readline()
+        return line if line.endswith(b"\n") else b""

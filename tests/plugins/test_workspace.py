@@ -176,6 +176,12 @@ def test_a_bad_path_gets_its_cause_and_no_path_of_the_machine(workspace, worktre
     assert str(worktree) not in message
 
 
+def test_a_missing_file_is_met_with_its_namesakes(workspace, worktree):
+    write_files(worktree, {"src/app/Main.py": ""})
+    message = workspace.refusal("read", path="src/main.py")
+    assert message == "'src/main.py' does not exist. Did you mean 'src/app/Main.py'?"
+
+
 def test_reading_and_writing_take_their_own_grants_of_scope_worktree(coding, worktree):
     def tools(role, *grants):
         client = coding.host.acting_as(role, *grants, episode=worktree.name)

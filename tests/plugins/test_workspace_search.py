@@ -126,14 +126,31 @@ def test_a_bad_glob_says_how_to_mend_it(workspace):
     assert "cannot be negated" in workspace.refusal("search", pattern="x", glob="!*.py")
 
 
-def test_a_slow_pattern_is_stopped_while_other_calls_answer(workspace, worktree):
-    write_files(worktree, {"f": "a" * 60 + "!"})
+def test_a_file_that_is_slow_to_match_is_skipped_while_other_calls_answer(workspace, worktree):
+    write_files(worktree, {"f": "a" * 60 + "!", "g": "aa"})
     with ThreadPoolExecutor(1) as pool:
-        slow = pool.submit(workspace.refusal, "search", pattern="(a+)+$")
+        slow = pool.submit(workspace.search, pattern="(a+)+$")
         for _ in range(5):
             assert workspace.read(path="README") == "Hello\n"
         assert not slow.done()
-        assert "took more than 2 s on f: simplify it" in slow.result()
+        assert slow.result() == "g:1:aa\n[Skipped: the pattern took more than 2 s on f.]"
+
+
+def test_a_pattern_that_is_slow_on_several_files_is_refused(workspace, worktree, monkeypatch):
+    monkeypatch.setattr("tollbar_plugins._search.FILE_SECONDS", 0.1)
+    write_files(worktree, dict.fromkeys("fghij", "a" * 60 + "!"))
+    assert "on h, and on others: simplify it" in workspace.refusal("search", pattern="(a+)+$")
+
+
+def test_a_leading_wildcard_is_harmless_on_a_minified_file(workspace, worktree):
+    write_files(worktree, {"f": "x" * 1_000_000 + "\nthe needle"})
+    assert workspace.search(pattern=".*needle") == "f:2:the needle"
+    assert workspace.search(pattern=".*", path="README") == "README:1:Hello"
+
+
+def test_a_search_that_could_not_have_matched_says_why(workspace):
+    assert "within one line" in workspace.search(pattern=r"Hello\nthere")
+    assert "no file to search" in workspace.search(pattern="Hello", glob="*.rs")
 
 
 def test_a_search_that_runs_out_of_time_says_where_it_stopped(workspace, monkeypatch):

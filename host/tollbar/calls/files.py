@@ -30,9 +30,10 @@ class SourceFiles:
     def __init__(self, registry: Registry, caller: Caller) -> None:
         self._registry = registry
         self._caller = caller
+        self._reach: Reach | None = None
 
     async def read(self, uri: str) -> bytes:
-        return await self._within(uri, _Visit.read)
+        return await self._within(uri, _Visit.read, reuse=True)
 
     async def write(self, uri: str, data: bytes) -> None:
         if not isinstance(data, bytes | bytearray):
@@ -56,10 +57,17 @@ class SourceFiles:
                 "only the operator can change it."
             )
 
-    async def _run(self, work: Callable[[Reach], T]) -> T:
-        return await to_thread.run_sync(lambda: work(Reach(self._registry, self._caller)))
+    async def _run(self, work: Callable[[Reach], T], *, reuse: bool = False) -> T:
+        """A search reads thousands of files, so reads `reuse` the last operation's survey."""
 
-    async def _within(self, uri: str, work: Callable[["_Visit"], T]) -> T:
+        def run() -> T:
+            if self._reach is None or not reuse:
+                self._reach = Reach(self._registry, self._caller)
+            return work(self._reach)
+
+        return await to_thread.run_sync(run)
+
+    async def _within(self, uri: str, work: Callable[["_Visit"], T], *, reuse: bool = False) -> T:
         if not (found := _URI.fullmatch(uri)):
             raise ToolError(f"{uri[:300]!r} is not a file's URI: write source://<name>/<path>.")
 
@@ -71,7 +79,7 @@ class SourceFiles:
                 with Folder(root) as folder:
                     return work(_Visit(reach, name, folder, parts))
 
-        return await self._run(visit)
+        return await self._run(visit, reuse=reuse)
 
 
 class _Visit:

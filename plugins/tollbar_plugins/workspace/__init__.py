@@ -32,12 +32,9 @@ from tollbar_sdk._confined import Entry, Folder, Parts, explained, in_git
 
 Place = Annotated[str, Meta(description="From the worktree's root.")]
 
-reading = partial(
-    tool, requires=["Workspace.Read"], effect_scope="worktree", read_only=True, open_world=False
-)
-writing = partial(
-    tool, requires=["Workspace.Write"], effect_scope="worktree", destructive=True, open_world=False
-)
+READ = ["Workspace.Read"]
+WRITE = ["Workspace.Write"]
+SCOPE = "worktree"
 
 
 @config
@@ -50,7 +47,7 @@ def tollbar_absent(session: Session, config: Config) -> str | None:
     return absence(config.root, session.episode)
 
 
-@reading()
+@tool(requires=READ, effect_scope=SCOPE, read_only=True, open_world=False)
 def read(
     ctx: SyncContext[Config],
     path: Place,
@@ -63,7 +60,7 @@ def read(
         return excerpt(path, folder.read(folder.resolve(parts)), start_line, end_line, start_column)
 
 
-@reading(name="list")
+@tool(name="list", requires=READ, effect_scope=SCOPE, read_only=True, open_world=False)
 def list_(
     ctx: SyncContext[Config],
     path: Place = ".",
@@ -79,7 +76,7 @@ def list_(
         return "\n".join([page(lines, offset, LISTING_LINES, "entries"), *walk.notes])
 
 
-@reading()
+@tool(requires=READ, effect_scope=SCOPE, read_only=True, open_world=False)
 def search(
     ctx: SyncContext[Config],
     pattern: Pattern,
@@ -109,7 +106,7 @@ def search(
         return "\n".join([found, *walk.notes])
 
 
-@writing(idempotent=True)
+@tool(requires=WRITE, effect_scope=SCOPE, destructive=True, idempotent=True, open_world=False)
 def write(ctx: SyncContext[Config], path: Place, content: str) -> str:
     """Create or replace a whole file. Missing folders are made."""
     data = content.encode()
@@ -120,7 +117,7 @@ def write(ctx: SyncContext[Config], path: Place, content: str) -> str:
     return f"Wrote {len(data)} bytes to {printable(path)}."
 
 
-@writing()
+@tool(requires=WRITE, effect_scope=SCOPE, destructive=True, open_world=False)
 def edit(
     ctx: SyncContext[Config],
     path: Place,
@@ -138,7 +135,7 @@ def edit(
     return f"Edited {printable(path)} at line {line}."
 
 
-@writing(idempotent=True)
+@tool(requires=WRITE, effect_scope=SCOPE, destructive=True, idempotent=True, open_world=False)
 def delete(ctx: SyncContext[Config], path: Place) -> str:
     """Delete a file, a link (not what it leads to) or an empty folder."""
     with _opened(ctx, path) as (folder, parts):

@@ -43,7 +43,7 @@ def _only_place(text: bytes, old: bytes) -> int:
     if not places:
         raise ToolError(f"old_text is not in the file. {_hint(text, old)}")
     if len(places) > 1:
-        lines = ", ".join(str(_line(text, at)) for at in places[:_PLACES_NAMED])
+        lines = ", ".join(dict.fromkeys(str(_line(text, at)) for at in places[:_PLACES_NAMED]))
         more = " and more" if len(places) > _PLACES_NAMED else ""
         raise ToolError(
             f"old_text is in the file more than once, at lines {lines}{more}: "

@@ -5,13 +5,17 @@ import re
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
+from subprocess import DEVNULL, SubprocessError, run
 
 from tollbar_sdk import ToolError
 from tollbar_sdk._confined import SUPPORTED, Entry, Folder, Parts, explained, split
+from tollbar_sdk._globs import folded
 
 EPISODE = re.compile(r"[a-z0-9][a-z0-9-]{0,63}")
 GIT_SECONDS = 5
+_HINT_ENTRIES = 10_000
 
 
 def absence(root: str | None, episode: str) -> str | None:
@@ -43,7 +47,21 @@ def opened(root: str | None, episode: str, path: str) -> Iterator[tuple[Folder, 
     if path.startswith("/"):
         raise ToolError(f"{path[:300]!r} is absolute: give a path from the worktree's root.")
     with explained(path), Folder(Path(root).resolve() / episode) as folder:
-        yield folder, split(path)
+        parts = split(path)
+        try:
+            yield folder, parts
+        except FileNotFoundError:
+            if alike := _namesakes(folder, parts):
+                raise ToolError(f"{path[:300]!r} does not exist. Did you mean {alike}?") from None
+            raise
+
+
+def _namesakes(folder: Folder, parts: Parts) -> str:
+    """A few paths that end in the same name, for a caller who guessed the folder wrongly."""
+    name = [folded(part) for part in parts[-1:]]
+    nearby = islice(Walk(folder).below((), recursive=True), _HINT_ENTRIES)
+    alike = (repr("/".join(path)) for path, _ in nearby if [folded(path[-1])] == name)
+    return " or ".join(islice(alike, 3))
 
 
 class Walk:
@@ -83,8 +101,6 @@ class Walk:
 
     def _ask_git(self, repository: Parts) -> None:
         """Git only says what to skip. It never decides what is opened."""
-        from subprocess import DEVNULL, SubprocessError, run
-
         # A repository's config could make even ls-files run a command: its file monitor, or the
         # transport of a partial clone's fetch. The explicit .git keeps files from posing as one.
         command = "git -c core.fsmonitor= --git-dir=.git --work-tree=. ls-files -z"
