@@ -73,6 +73,8 @@ class Settings(Section, frozen=True):
     limits: Limits = Limits()
     packages: dict[str, dict[str, Any]] = {}
     projects: dict[str, ProjectSettings] = {}
+    file: str | None = None
+    """The file that these were read from, which no tool may reach. It is not a key."""
 
 
 def load_settings(config: str | PathLike[str] | Mapping[str, Any] | Settings | None) -> Settings:
@@ -88,7 +90,7 @@ def load_settings(config: str | PathLike[str] | Mapping[str, Any] | Settings | N
                 key: fspath(value) if isinstance(value, PathLike) else value
                 for key, value in (config or {}).items()
             }
-            return convert(fields, Settings)
+            return _converted(fields)
         return _read(Path(config))
     except Unreadable as error:
         (cause, fix, line), *others = error.problems
@@ -98,11 +100,17 @@ def load_settings(config: str | PathLike[str] | Mapping[str, Any] | Settings | N
         raise SetupError(f"Cannot use the config{where}: {cause}; {fix}{more}.") from None
 
 
+def _converted(fields: Mapping[str, Any], text: str = "") -> Settings:
+    if "file" in fields:
+        raise Unreadable(Problem("'file' is not a known key", "remove it", line_of(text, "file")))
+    return convert(fields, Settings, text)
+
+
 def _read(path: Path) -> Settings:
     text = read_text(path, MIB)
     fields = parse_toml(text)
-    settings = convert(fields, Settings, text)
-    places = {}
+    settings = _converted(fields, text)
+    places = {"file": str(path.absolute())}
     for name in ("db", "workspace_root"):
         key = name.replace("_", "-")
         if (value := fields.get(key)) is None or "://" in value:

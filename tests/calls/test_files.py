@@ -223,12 +223,13 @@ def test_no_package_is_made_or_changed(host, docs, path):
 def test_the_hosts_own_files_are_absent_and_cannot_be_made(start, tmp_path):
     module = make_package(tmp_path / "site", TEAM, CODE)
     own = {
-        "tollbar.toml": 'workspace-root = "worktrees"',
+        "tollbar.toml": "",
+        "live.toml": 'workspace-root = "worktrees"',
         "worktrees/work/f": "",
         ".git/config": "",
     }
     write_files(tmp_path, own | {"tollbar.db.md": ""})
-    host = start(module, db=tmp_path / "tollbar.db", config=tmp_path / "tollbar.toml")
+    host = start(module, db=tmp_path / "tollbar.db", config=tmp_path / "live.toml")
     host.admin.sources.add("all", tmp_path)
     files = files_of(host, "owner")
     assert files.list() == ["source://all/", "source://all/site/", "source://all/tollbar.db.md"]

@@ -12,8 +12,8 @@ from typing import Literal, NamedTuple
 
 from tollbar.gate.caller import Caller
 from tollbar.packages.discovery.draft import real_path
-from tollbar.packages.registry import Registry
 from tollbar.packages.discovery.sources import in_package, would_change_package
+from tollbar.packages.registry import Registry
 from tollbar.store.projects import NOBODY, Rule, Source, foreign_sources
 from tollbar_sdk._confined import Parts, in_git
 from tollbar_sdk._globs import Glob, folded
@@ -53,7 +53,7 @@ class Reach:
         roots = (each.package.root for each in caller.index.installed.loaded)
         self._installed = {_key(root) for root in roots if root.is_absolute()}
         self._store = _key(store) if store else None
-        self._config = _key(real_path(CONFIG))
+        self._config = _key(real_path(settings.file or CONFIG))
         self._in_package = cache(in_package)
 
     def holds(self, access: Access) -> bool:
