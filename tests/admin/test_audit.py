@@ -49,16 +49,16 @@ def test_every_change_is_in_the_trail_with_its_actor_and_no_refused_one(office):
 def test_pages_cover_the_trail_once_while_it_grows(office):
     for number in range(7):
         office.admin.members.add(f"user{number}", role="viewer")
-    whole, paged, before = office.admin.audit.list(), [], None
-    while (page := office.admin.audit.list(before=before, limit=3)).next:
+    whole, paged, cursor = office.admin.audit.list(), [], None
+    while (page := office.admin.audit.list(cursor=cursor, limit=3)).next:
         paged += page.entries
-        before = page.next
+        cursor = page.next
         office.admin.members.add(f"late{len(paged)}", role="viewer")
     assert ([*paged, *page.entries], whole.next) == (whole.entries, None)
     assert office.admin.audit.list(limit=len(office.admin.audit.list().entries)).next is None
 
 
-@pytest.mark.parametrize("paging", [{"limit": 0}, {"limit": 1001}, {"before": "\0"}])
+@pytest.mark.parametrize("paging", [{"limit": 0}, {"limit": 1001}, {"cursor": "\0"}])
 def test_bad_paging_is_refused(office, paging):
     with pytest.raises(InvalidRequest):
         office.admin.audit.list(**paging)

@@ -4,6 +4,7 @@ from dataclasses import replace
 from os import PathLike
 
 from tollbar.admin.agents import Agents
+from tollbar.admin.delegation import Delegation
 from tollbar.admin.desk import Desk
 from tollbar.admin.explain import Explainer
 from tollbar.admin.features import Features
@@ -35,8 +36,6 @@ class Admin:
         self.sources = Sources(desk)
         self.episodes = Episodes(desk)
         self.receipts = Receipts(desk)
-        self.tasks = Tasks(desk)
-        self.log = Log(desk)
         self.packages = Packages(desk)
         self.features = Features(desk)
         self.explain = Explainer(desk)
@@ -53,3 +52,13 @@ class Admin:
         """The same functions for another project."""
         self._desk.require_system()
         return Admin(replace(self._desk, project=project))
+
+
+class CallerAdmin(Admin):
+    """With what only a session can do. The doors use it; it is no part of `host.admin`."""
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(desk)
+        self.delegation = Delegation(desk)
+        self.tasks = Tasks(desk)
+        self.log = Log(desk)

@@ -95,6 +95,9 @@ class Desk:
         """As `index`, but a package that is new to the project grants nothing yet."""
         return self.caller.index if self.caller else self.registry.preview(self.project)
 
+    def live_workers(self, work: Work) -> set[int]:
+        return self.registry.store.live_workers(work.db)
+
     def require_system(self) -> None:
         if self.caller is not None:
             raise Forbidden("Only the operator can do this, on the command line.")

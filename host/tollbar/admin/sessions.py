@@ -1,7 +1,5 @@
-"""Minting, delegating, listing and revoking sessions."""
+"""Minting, listing and revoking sessions."""
 
-import math
-import secrets
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -11,29 +9,17 @@ from msgspec import Struct
 
 from tollbar.admin.desk import Section, Work, moment
 from tollbar.admin.invitations import invited_role
+from tollbar.admin.issuing import DEFAULT_TTL, Minted, check_terms, draft, issue
 from tollbar.admin.members import insert_member
 from tollbar.admin.spend import GrantInfo, describe_grants
-from tollbar.errors import Forbidden, InvalidRequest
-from tollbar.gate import Caller
+from tollbar.errors import InvalidRequest
 from tollbar.gate.caller import derive, standing
-from tollbar.gate.grants import fits_within, metered_grants, parse_grant
+from tollbar.gate.grants import own_grants
 from tollbar.store import credentials
-from tollbar.store.credentials import Ancestor, Credential, credential_id, select_credentials
+from tollbar.store.credentials import Credential, select_credentials
 from tollbar.store.meters import meter_key, read_meters
-from tollbar.store.projects import Agent, Member, revise, scope_of
+from tollbar.store.projects import Agent, Member, revise
 from tollbar_sdk import Grant
-
-DEFAULT_TTL = 3600
-LONGEST_TTL = 100 * 365 * 86_400
-
-
-class Minted(Struct, frozen=True, rename="camel"):
-    token: str
-    credential_id: str
-    expires_at: datetime
-
-    def __repr__(self) -> str:
-        return f"Minted(credential_id={self.credential_id!r})"
 
 
 class Preview(Struct, frozen=True, rename="camel"):
@@ -72,7 +58,7 @@ class Sessions(Section):
     ) -> Minted:
         """The token is returned once and never stored."""
         self._desk.require_system()
-        lent = self._parse(grants, ttl)
+        lent = check_terms(grants, ttl, self._desk.registry.settings.limits)
         with self._desk.change(revises=False) as work:
             holder = _holder(work, user, agent)
             if not holder.id:
@@ -80,7 +66,7 @@ class Sessions(Section):
                 work.record("invitation.accept", holder.name, role=holder.role)
                 revise(work.db, work.project.id)
             credentials.claim_episode(work.db, episode, work.project.id)
-            return _issue(work, "session.mint", holder, episode, lent, time.time() + ttl)
+            return issue(work, holder, episode, lent, time.time() + ttl)
 
     def preview(
         self,
@@ -93,45 +79,20 @@ class Sessions(Section):
     ) -> Preview:
         """Raises as `mint` would, and changes nothing."""
         self._desk.require_system()
-        lent, index = self._parse(grants, ttl), self._desk.index()
+        lent = check_terms(grants, ttl, self._desk.registry.settings.limits)
+        index = self._desk.index()
         with self._desk.read() as work:
             holder = _holder(work, user, agent)
             credentials.check_episode(work.db, episode, work.project.id)
             project = replace(work.project, holders={**work.project.holders, holder.id: holder})
-            draft = _credential("", work, holder, episode, lent, None)
-            caller = derive(draft, replace(index, project=project))
+            credential = draft(work, holder, episode, lent)
+            caller = derive(credential, replace(index, project=project))
             total = meter_key(episode, "", "*", "*")
-            meters = read_meters(work.db, {total, *(key for _, key in metered_grants(draft))})
+            meters = read_meters(work.db, {total, *(key for _, key in own_grants(credential))})
         session, described = caller.session, describe_grants(self._desk.gate, caller, meters)
         return Preview(
             session.user, session.agent, session.role, not holder.id, meters[total].total, described
         )
-
-    def delegate(self, *, grants: Iterable[str | Grant], ttl: int | None = None) -> Minted:
-        """A session for the same holder and episode that fits within the caller's.
-
-        Without `ttl` it lasts an hour, or as long as the caller's if that is less.
-        """
-        lent = self._parse(grants, DEFAULT_TTL if ttl is None else ttl)
-        with self._desk.change(revises=False) as work:
-            if work.caller is None or work.caller.identity:
-                raise Forbidden(
-                    "Only a minted session can delegate, because only it can be revoked."
-                )
-            parent = work.caller.credential
-            for grant in lent:
-                if not any(fits_within(grant, held) for held in parent.grants):
-                    raise Forbidden(f"The grant {grant} does not fit within any of your session's.")
-            now, latest = time.time(), parent.expires_at or math.inf
-            if ttl is not None and now + ttl > latest:
-                raise Forbidden(f"Your session ends in {int(latest - now)} s: give a shorter ttl.")
-            self._check_family(work, work.caller, now)
-            ancestors = (*parent.ancestors, Ancestor(parent.id, parent.grants))
-            holder, expiry = (
-                work.project.holders[parent.holder],
-                min(now + (ttl or DEFAULT_TTL), latest),
-            )
-            return _issue(work, "session.delegate", holder, parent.episode, lent, expiry, ancestors)
 
     def list(self, *, episode: str | None = None) -> Sequence[SessionInfo]:
         """The sessions that the caller could revoke, expired ones too, oldest first."""
@@ -164,30 +125,6 @@ class Sessions(Section):
                 work.record("session.revoke", id)
             return len(doomed)
 
-    def _parse(self, grants: Iterable[str | Grant], ttl: int) -> tuple[Grant, ...]:
-        if type(ttl) is not int or not 0 < ttl <= LONGEST_TTL:
-            raise InvalidRequest(f"A ttl is a whole number of seconds from 1 to {LONGEST_TTL}.")
-        given = [grants] if isinstance(grants, str) else [*grants]
-        most = self._desk.registry.settings.limits.grants
-        if not 0 < len(given) <= most:
-            raise InvalidRequest(
-                f"A session takes at least one grant, up to the limit grants ({most})."
-            )
-        return tuple(dict.fromkeys(map(parse_grant, given)))
-
-    def _check_family(self, work: Work, parent: Caller, now: float) -> None:
-        limits, root = self._desk.registry.settings.limits, parent.credential.root
-        if len(parent.credential.ancestors) >= limits.delegation_depth:
-            raise Forbidden(f"This is past the limit delegation-depth ({limits.delegation_depth}).")
-        # Expired delegates go now, or a session could grow the store without bound.
-        work.db.run("DELETE FROM credentials WHERE root = ? AND expires_at <= ?", root, now)
-        family = work.db.value("SELECT COUNT(*) FROM credentials WHERE root = ?", root)
-        if family - 1 >= limits.descendants:
-            raise Forbidden(
-                f"The minted session is at the limit descendants ({limits.descendants}): "
-                "wait for some to expire."
-            )
-
 
 def _holder(work: Work, user: str | None, agent: str | None) -> Member | Agent:
     """Whom a mint is for. An invited user comes back as a member without an id."""
@@ -203,44 +140,6 @@ def _holder(work: Work, user: str | None, agent: str | None) -> Member | Agent:
     if user not in members and (role := invited_role(work, user)):
         return Member("", user, role)
     return work.member(user)
-
-
-def _credential(
-    id: str,
-    work: Work,
-    holder: Member | Agent,
-    episode: str,
-    grants: tuple[Grant, ...],
-    expires_at: float | None,
-    ancestors: tuple[Ancestor, ...] = (),
-) -> Credential:
-    return Credential(
-        id=id,
-        project=work.project.id,
-        holder=holder.id,
-        episode=episode,
-        grants=grants,
-        created_at=time.time(),
-        expires_at=expires_at,
-        ancestors=ancestors,
-    )
-
-
-def _issue(
-    work: Work,
-    action: str,
-    holder: Member | Agent,
-    episode: str,
-    grants: tuple[Grant, ...],
-    expires_at: float,
-    ancestors: tuple[Ancestor, ...] = (),
-) -> Minted:
-    token = secrets.token_hex(32)
-    id = credential_id(token)
-    credential = _credential(id, work, holder, episode, grants, expires_at, ancestors)
-    credentials.save_credential(work.db, credential)
-    work.record(action, id, holder=scope_of(holder), episode=episode, grants=[*map(str, grants)])
-    return Minted(token, id, moment(expires_at))
 
 
 def _priority(work: Work, credential: Credential) -> int:

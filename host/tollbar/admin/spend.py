@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from msgspec import Struct
 
 from tollbar.gate import Caller, Gate
-from tollbar.gate.grants import is_covered, metered_grants
+from tollbar.gate.grants import is_covered, own_grants
 from tollbar.packages.features import HOST_FEATURES
 from tollbar.packages.surfaces import KINDS, Metered
 from tollbar.store.meters import Meter
@@ -24,8 +24,7 @@ class GrantInfo(Struct, frozen=True, rename="camel"):
 
 
 def describe_grants(gate: Gate, caller: Caller, meters: Mapping[str, Meter]) -> Sequence[GrantInfo]:
-    """`meters` holds the keys that `metered_grants` gives for the caller's credential."""
-    own = [*metered_grants(caller.credential)][-len(caller.session.grants) :]
+    """`meters` holds the keys that `own_grants` gives for the caller's credential."""
     uses, now = _uses(gate, caller), time.time()
     return [
         GrantInfo(
@@ -36,7 +35,7 @@ def describe_grants(gate: Gate, caller: Caller, meters: Mapping[str, Meter]) -> 
             meters[key].spend(now, daily=grant.daily),
             any(is_covered([grant], feature, scope) for feature, scope in uses),
         )
-        for grant, key in own
+        for grant, key in own_grants(caller.credential)
     ]
 
 

@@ -7,7 +7,7 @@ from msgspec import Raw, Struct
 
 from tollbar import errors
 from tollbar.errors import TollbarError
-from tollbar.store.receipts import Receipt, Status
+from tollbar.store.receipts import Answer, Receipt, Status
 
 
 class Outcome(Struct, frozen=True):
@@ -22,19 +22,13 @@ class Outcome(Struct, frozen=True):
     """What is not JSON and is never kept: a route's own response, or a resource's bytes."""
 
 
-class _Kept(Struct, omit_defaults=True):
-    result: Raw
-    blocks: bool = False
-    message: str = ""
-
-
 def keep(outcome: Outcome) -> str:
-    kept = _Kept(Raw(outcome.result), outcome.blocks, str(outcome.error or ""))
+    kept = Answer(Raw(outcome.result), outcome.blocks, str(outcome.error or ""))
     return msgspec.json.encode(kept).decode()
 
 
 def recall(receipt: Receipt) -> Outcome:
     """The outcome of a receipt that has an answer."""
-    kept = msgspec.json.decode(receipt.answer or "", type=_Kept)
+    kept = msgspec.json.decode(receipt.answer or "", type=Answer)
     error = getattr(errors, receipt.error)(kept.message) if receipt.error else None
     return Outcome(receipt.id, receipt.status, bytes(kept.result), kept.blocks, error)

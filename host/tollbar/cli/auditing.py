@@ -19,7 +19,7 @@ def audit(admin: Admin, limit: int, as_json: bool) -> None:
     """Show who changed what in the project, newest first."""
 
     def fetch(size: int, cursor: str | None) -> tuple[Sequence[AuditEntry], str | None]:
-        page = admin.audit.list(before=cursor, limit=size)
+        page = admin.audit.list(cursor=cursor, limit=size)
         return page.entries, page.next
 
     say_listing(

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from tollbar.admin import Admin
+from tollbar.admin.admin import CallerAdmin
 from tollbar.admin.desk import Desk
 from tollbar.calls import Calls
 from tollbar.doors.address import Address
@@ -20,6 +20,6 @@ class Services:
     gate: Gate
     calls: Calls
 
-    def admin(self, caller: Caller) -> Admin:
+    def admin(self, caller: Caller) -> CallerAdmin:
         """Administration as this caller. Its functions block, so run them in a thread."""
-        return Admin(Desk(self.calls.registry, self.gate, caller.session.project_id, caller))
+        return CallerAdmin(Desk(self.calls.registry, self.gate, caller.session.project_id, caller))

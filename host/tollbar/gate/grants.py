@@ -61,6 +61,11 @@ def metered_grants(credential: Credential) -> Iterator[tuple[Grant, str]]:
             yield grant, meter_key(credential.episode, delegate, grant.effect, grant.scope)
 
 
+def own_grants(credential: Credential) -> list[tuple[Grant, str]]:
+    """The part of `metered_grants` that is the credential's own."""
+    return [*metered_grants(credential)][-len(credential.grants) :]
+
+
 def meters_of_call(credential: Credential, features: Iterable[str], effect_scope: str) -> set[str]:
     """The keys of all the spend that a call adds to, even for grants that are not yet minted."""
     return {

@@ -3,11 +3,19 @@
 from collections.abc import Collection, Iterable
 from typing import Literal
 
-from msgspec import Struct, structs
+from msgspec import Raw, Struct, structs
 
 from tollbar.store.base import Connection
 
 Status = Literal["running", "completed", "failed", "denied", "indeterminate"]
+
+
+class Answer(Struct, omit_defaults=True):
+    """What `Receipt.answer` holds."""
+
+    result: Raw
+    blocks: bool = False
+    message: str = ""
 
 
 class Receipt(Struct, kw_only=True):

@@ -9,14 +9,13 @@ from msgspec import Struct
 
 from tollbar.admin import managing
 from tollbar.admin.desk import Section, Work, moment
+from tollbar.admin.history.paging import check_limit
 from tollbar.errors import InvalidRequest
 from tollbar.gate import Caller
 from tollbar.packages.surfaces import TeamMember
 from tollbar.store.audit import NO_PROJECT
 from tollbar.store.base import Row, marks
 from tollbar_sdk.access import can_access_scope
-
-LONGEST_PAGE = 1000
 
 
 class AuditEntry(Struct, frozen=True, rename="camel"):
@@ -35,29 +34,28 @@ class AuditEntry(Struct, frozen=True, rename="camel"):
 class AuditPage(Struct, frozen=True, rename="camel"):
     entries: Sequence[AuditEntry]
     next: str | None
-    """The `before` of the next page, if there is one."""
+    """The `cursor` of the next page, if there is one."""
 
 
 class Audit(Section):
-    def list(self, *, before: str | None = None, limit: int = 100) -> AuditPage:
+    def list(self, *, cursor: str | None = None, limit: int = 100) -> AuditPage:
         """Newest first."""
-        if not 1 <= limit <= LONGEST_PAGE:
-            raise InvalidRequest(f"A page holds 1 to {LONGEST_PAGE} entries: give such a limit.")
-        if before is not None and not (before.isascii() and before.isalnum()):
-            raise InvalidRequest(f"{before[:80]!r} is not an entry's id: take one from a page.")
+        check_limit(limit)
+        if cursor is not None and not (cursor.isascii() and cursor.isalnum()):
+            raise InvalidRequest("`cursor` must be the `next` of an earlier page.")
         with self._desk.read("project.audit") as work:
             projects = [work.project.id] if work.caller else [work.project.id, NO_PROJECT]
-            rows = [row for each in projects for row in self._rows(work, each, before, limit + 1)]
+            rows = [row for each in projects for row in self._rows(work, each, cursor, limit + 1)]
         rows.sort(key=lambda row: row[0], reverse=True)
         entries = [self._entry(work.caller, row) for row in rows[:limit]]
         return AuditPage(entries, entries[-1].id if len(rows) > limit else None)
 
-    def _rows(self, work: Work, project: str, before: str | None, limit: int) -> Sequence[Row]:
+    def _rows(self, work: Work, project: str, cursor: str | None, limit: int) -> Sequence[Row]:
         """Hidden entries are left out in the query, so that a page's length tells nothing."""
         where, values = "project = ?", [project]
-        if before is not None:
+        if cursor is not None:
             where += " AND id < ?"
-            values.append(before)
+            values.append(cursor)
         if caller := work.caller:
             # The empty name keeps each list valid SQL.
             packages = ["", *managing.package_ids(self._desk.gate, caller)]

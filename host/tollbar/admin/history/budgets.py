@@ -11,7 +11,7 @@ from tollbar.admin.desk import Work, moment
 from tollbar.admin.history.sight import audits
 from tollbar.admin.history.usage import Usage
 from tollbar.gate import Caller, Gate
-from tollbar.gate.grants import covering, metered_grants
+from tollbar.gate.grants import covering, own_grants
 from tollbar.packages.surfaces import Route, Tool
 from tollbar.store.credentials import Credential, select_credentials
 from tollbar.store.meters import DAY_SECONDS, Meter, meter_key, read_meters
@@ -48,13 +48,15 @@ def live_sessions(
         live.insert(0, caller.credential)
     own = {each.id for each in live if caller is None or _descends(each, caller.credential.id)}
     live = [each for each in live if each.id in own or audits(work)]
-    exact = read_meters(work.db, {key for each in live if each.id in own for _, key in _own(each)})
+    exact = read_meters(
+        work.db, {key for each in live if each.id in own for _, key in own_grants(each)}
+    )
     # Another session's meters also count calls to surfaces that are hidden from an auditor.
     seen = _seen(gate, caller, episode, usage) if caller and len(live) > len(own) else {}
     sessions = []
     for each in live:
         meters = exact if each.id in own else seen
-        budgets = [_budget(grant, meters.get(key, Meter()), now) for grant, key in _own(each)]
+        budgets = [_budget(grant, meters.get(key, Meter()), now) for grant, key in own_grants(each)]
         sessions.append(_describe(work, each, budgets))
     return sessions
 
@@ -66,10 +68,6 @@ def _budget(grant: Grant, meter: Meter, now: float) -> Budget:
 
 def _descends(credential: Credential, id: str) -> bool:
     return credential.id == id or any(each.id == id for each in credential.ancestors)
-
-
-def _own(credential: Credential) -> list[tuple[Grant, str]]:
-    return [*metered_grants(credential)][-len(credential.grants) :]
 
 
 def _seen(gate: Gate, caller: Caller, episode: str, usage: Sequence[Usage]) -> dict[str, Meter]:

@@ -160,7 +160,7 @@ class Episodes(Section):
         statuses = {s: sum(u.calls for u in usage if u.status == s) for s in get_args(Status)}
         if statuses["running"]:
             statuses["running"] = 0
-            now, live = time.time(), self._desk.registry.store.live_workers(work.db)
+            now, live = time.time(), self._desk.live_workers(work)
             query = f"{SELECT_BRIEF} WHERE status = 'running' AND {where.sql}"
             for row in work.db.rows(query, *where.parameters):
                 statuses[receipt_from(row).status_at(now, live)] += 1

@@ -14,7 +14,14 @@ from tollbar.admin.history.sight import Where, find_episode, in_sight, owns, see
 from tollbar.errors import InvalidRequest, NotFound
 from tollbar.store import pruning
 from tollbar.store.credentials import episode_project
-from tollbar.store.receipts import SELECT_BRIEF, Receipt, Status, read_receipts, receipt_from
+from tollbar.store.receipts import (
+    SELECT_BRIEF,
+    Answer,
+    Receipt,
+    Status,
+    read_receipts,
+    receipt_from,
+)
 
 _NEWEST_FIRST = "ORDER BY started_at DESC, id DESC"
 
@@ -48,11 +55,6 @@ class ReceiptPage(Struct, frozen=True):
     next: str | None
 
 
-class _Answer(Struct):
-    result: Raw
-    message: str = ""
-
-
 class Receipts(Section):
     def get(self, id: str) -> ReceiptInfo:
         """One receipt, by its invocation id."""
@@ -62,7 +64,7 @@ class Receipts(Section):
                 raise NotFound(f"Unknown receipt: {id[:400]!r}.")
             if not owns(self._desk.gate, work, receipt):
                 receipt.answer = None
-            return _info(receipt, self._live(work))
+            return _info(receipt, self._desk.live_workers(work))
 
     def list(
         self,
@@ -89,7 +91,7 @@ class Receipts(Section):
                 where = where.also("episode = ?", find_episode(work, episode))
             where = _matching(where, surface=surface, user_name=user, agent_name=agent, door=door)
             where = _in_status(between(where, since, until), status)
-            live = self._live(work)
+            live = self._desk.live_workers(work)
             found: list[tuple[ReceiptInfo, str]] = []
             while len(found) <= limit:
                 rest = past(where, "started_at", cursor)
@@ -127,9 +129,6 @@ class Receipts(Section):
             return receipt
         return None
 
-    def _live(self, work: Work) -> set[int]:
-        return self._desk.registry.store.live_workers(work.db)
-
 
 def seconds(when: datetime) -> float:
     """A time without a zone is in UTC."""
@@ -159,7 +158,7 @@ def _in_status(where: Where, status: str | None) -> Where:
 
 
 def _info(receipt: Receipt, live_workers: Collection[int]) -> ReceiptInfo:
-    answer = msgspec.json.decode(receipt.answer, type=_Answer) if receipt.answer else None
+    answer = msgspec.json.decode(receipt.answer, type=Answer) if receipt.answer else None
     failure = (
         ReceiptError(receipt.error, answer.message if answer else UNSET) if receipt.error else None
     )

@@ -30,7 +30,7 @@ class Tasks(Section):
             receipt = read_receipts(work.db, [invocation_id]).get(invocation_id)
             if receipt is None or not (receipt.chosen and owns(self._desk.gate, work, receipt)):
                 return None
-            receipt.status = receipt.status_at(time.time(), self._live(work))
+            receipt.status = receipt.status_at(time.time(), self._desk.live_workers(work))
             return receipt
 
     def list(
@@ -70,12 +70,9 @@ class Tasks(Section):
 
     def _running(self, work: Work, where: Where) -> Sequence[str]:
         query = f"{SELECT_BRIEF} WHERE status = 'running' AND {where.sql}"
-        now, live = time.time(), self._live(work)
+        now, live = time.time(), self._desk.live_workers(work)
         receipts = map(receipt_from, work.db.rows(query, *where.parameters))
         return [each.id for each in receipts if each.status_at(now, live) == "running"]
-
-    def _live(self, work: Work) -> set[int]:
-        return self._desk.registry.store.live_workers(work.db)
 
 
 def changed_at(receipt: Receipt) -> float:

@@ -8,7 +8,8 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 from tollbar.admin.agents import AgentInfo
 from tollbar.admin.explain import Explanation
 from tollbar.admin.features import FeatureInfo
-from tollbar.admin.history.audit import LONGEST_PAGE, AuditPage
+from tollbar.admin.history.audit import AuditPage
+from tollbar.admin.history.paging import LARGEST_PAGE
 from tollbar.admin.invitations import InvitationInfo
 from tollbar.admin.members import MemberInfo
 from tollbar.admin.packages import PackageInfo
@@ -66,8 +67,8 @@ class Question(Body, frozen=True):
 
 
 class AuditPaging(Body, frozen=True):
-    before: str | None = None
-    limit: Annotated[int, Meta(ge=1, le=LONGEST_PAGE)] = 100
+    cursor: str | None = None
+    limit: Annotated[int, Meta(ge=1, le=LARGEST_PAGE)] = 100
 
 
 def list_members(exchange: Exchange) -> Sequence[MemberInfo]:
@@ -176,7 +177,7 @@ def explain(exchange: Exchange, query: Question) -> Explanation:
 
 def read_audit(exchange: Exchange, query: AuditPaging) -> AuditPage:
     """The audit trail, newest first."""
-    return exchange.admin.audit.list(before=query.before, limit=query.limit)
+    return exchange.admin.audit.list(cursor=query.cursor, limit=query.limit)
 
 
 def _admin(method: str, path: str, handler: Callable[..., Any], *features: str) -> Endpoint:

@@ -12,7 +12,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import compile_path
 
-from tollbar.admin import Admin
+from tollbar.admin.admin import CallerAdmin
 from tollbar.doors.http import decode, json_response, read_body
 from tollbar.doors.services import Services
 from tollbar.errors import InvalidRequest
@@ -34,7 +34,7 @@ class Exchange:
     listings: Cache[bytes]
 
     @property
-    def admin(self) -> Admin:
+    def admin(self) -> CallerAdmin:
         return self.services.admin(self.caller)
 
 

@@ -5,10 +5,10 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from tollbar.admin.sessions import Minted
+from tollbar.admin.issuing import Minted
 from tollbar.admin.spend import GrantInfo, describe_grants, features_in_sight
 from tollbar.doors.rest.endpoint import Body, Endpoint, Exchange
-from tollbar.gate.grants import metered_grants
+from tollbar.gate.grants import own_grants
 from tollbar.packages.features import HOST_FEATURES
 from tollbar.store.meters import read_meters
 
@@ -37,7 +37,7 @@ def own_session(exchange: Exchange) -> OwnSession:
     caller, gate = exchange.caller, exchange.services.gate
     session = caller.session
     with exchange.services.store.read() as db:
-        meters = read_meters(db, {key for _, key in metered_grants(caller.credential)})
+        meters = read_meters(db, {key for _, key in own_grants(caller.credential)})
     return OwnSession(
         project_id=session.project_id,
         user=session.user,
@@ -57,7 +57,7 @@ def own_session(exchange: Exchange) -> OwnSession:
 
 def delegate(exchange: Exchange, body: Delegation) -> Minted:
     """Make a session for a sub-agent, with grants and a lifetime that fit within mine."""
-    return exchange.admin.sessions.delegate(grants=body.grants, ttl=body.ttl)
+    return exchange.admin.delegation.create(grants=body.grants, ttl=body.ttl)
 
 
 ENDPOINTS = (
