@@ -35,8 +35,8 @@ const COLUMNS = {
 
 export default function audit() {
   const trail = region(async () => {
-    const first = await fetchPage("entries", (before) =>
-      get("v1/admin/audit", { before, limit: 50 }),
+    const first = await fetchPage("entries", (cursor) =>
+      get("v1/admin/audit", { cursor, limit: 50 }),
     );
     if (first.items.length) return table("Audit trail", COLUMNS, first);
     return h(
