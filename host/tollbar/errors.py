@@ -2,7 +2,32 @@
 
 from tollbar_sdk.errors import Forbidden, TollbarError, ToolError
 
-__all__ = ["Forbidden", "TollbarError", "ToolError"]
+__all__ = [
+    "BudgetExhausted",
+    "Conflict",
+    "Forbidden",
+    "HeadConflict",
+    "InternalError",
+    "InvalidArguments",
+    "InvalidRequest",
+    "InvalidSession",
+    "MethodNotAllowed",
+    "NotFound",
+    "SessionAbsent",
+    "SessionExpired",
+    "SessionUnknown",
+    "SetupError",
+    "TaskConflict",
+    "TaskIndeterminate",
+    "TaskRunning",
+    "Timeout",
+    "TollbarError",
+    "TooLarge",
+    "TooManyRequests",
+    "TooSlow",
+    "ToolError",
+    "Unavailable",
+]
 
 
 class InvalidRequest(TollbarError):

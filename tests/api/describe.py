@@ -132,9 +132,7 @@ class Description:
             for part in endpoint.hints.keys() & {"body", "query"}:
                 self.lines.add(f"{name} {part} {_plain(endpoint.hints[part])}")
                 self.reach(endpoint.hints[part])
-        for name, error in vars(errors).items():
-            if _is_ours(error):
-                self.lines.add(f"error {name} {error.status}")
+        self.lines |= {f"error {name} {getattr(errors, name).status}" for name in errors.__all__}
 
     def settings(self, prefix, struct):
         for field in msgspec.structs.fields(struct):
