@@ -44,7 +44,7 @@ class Unreadable(Exception):
         self.problems = problems
 
 
-def read_bytes(path: Path, limit: int) -> bytes:
+def read_bytes(path: Path, limit: int, limit_name: str | None = None) -> bytes:
     """A regular file of at most `limit` bytes. A pipe in its place is refused, not waited for."""
     flags = getattr(os, "O_NONBLOCK", 0)
     try:
@@ -52,6 +52,9 @@ def read_bytes(path: Path, limit: int) -> bytes:
             status = os.fstat(file.fileno())
             if not stat.S_ISREG(status.st_mode):
                 raise Unreadable(Problem("it is not a regular file", "replace it with one"))
+            if status.st_size > limit and limit_name:
+                cause = f"it has {status.st_size:,} bytes, over the limit {limit_name} ({limit})"
+                raise Unreadable(Problem(cause, f"make it smaller, or raise limits.{limit_name}"))
             if status.st_size > limit:
                 cause = f"it has {status.st_size:,} bytes, and the limit is {limit:,}"
                 raise Unreadable(Problem(cause, "make it smaller"))
@@ -78,8 +81,8 @@ def decode(data: bytes) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def read_text(path: Path, limit: int) -> str:
-    return decode(read_bytes(path, limit))
+def read_text(path: Path, limit: int, limit_name: str | None = None) -> str:
+    return decode(read_bytes(path, limit, limit_name))
 
 
 def line_at(text: str, offset: int) -> int:

@@ -123,7 +123,7 @@ def test_a_manifest_that_does_not_parse_gives_the_line_and_keeps_its_id(load, te
 
 
 def test_a_manifest_past_the_limit_is_refused(load):
-    assert "the limit is 20" in load(WHOLE, manifest_bytes=20).faults[0].cause
+    assert "the limit manifest-bytes (20)" in load(WHOLE, manifest_bytes=20).faults[0].cause
 
 
 @pytest.mark.parametrize(

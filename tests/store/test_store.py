@@ -69,7 +69,8 @@ def test_a_wait_for_another_writer_ends_and_leaves_nothing_locked(db, store):
     with closing(store_at(db, Limits(store_seconds=0.3))) as hasty:
         with store.write() as holder:
             schema.set_meta(holder, "key", "first")
-            with pytest.raises(Unavailable), hasty.write() as connection:
+            named = pytest.raises(Unavailable, match=r"the limit store-seconds \(0.3\)")
+            with named, hasty.write() as connection:
                 schema.set_meta(connection, "key", "second")
         with store.write() as connection:
             assert connection.value("SELECT value FROM meta WHERE key = 'key'") == "first"

@@ -146,7 +146,7 @@ def _warnings(loaded: Loaded, index: Index, limits: Limits) -> Iterator[Fault]:
     package, roles, text = loaded.package, index.project.roles, ""
     file, requires = package.root / MANIFEST, package.manifest.requires
     with suppress(Unreadable):
-        text = read_text(file, limits.manifest_bytes)
+        text = read_text(file, limits.manifest_bytes, "manifest-bytes")
 
     def warning(cause: str, fix: str, key: str | None = None) -> Fault:
         line = line_of(text, key) if key else None

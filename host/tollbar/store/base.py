@@ -29,6 +29,12 @@ def unavailable() -> Unavailable:
     return Unavailable("The store cannot be used right now: try again shortly.")
 
 
+def timed_out(seconds: float) -> Unavailable:
+    return Unavailable(
+        f"The store did not answer within the limit store-seconds ({seconds:g}): try again shortly."
+    )
+
+
 def marks(values: Sized) -> str:
     """A placeholder for each value."""
     return ",".join("?" * len(values))

@@ -15,7 +15,7 @@ import psycopg
 
 from tollbar.errors import SetupError, Unavailable
 from tollbar.store import schema
-from tollbar.store.base import Connection, Store, T, unavailable
+from tollbar.store.base import Connection, Store, T, timed_out, unavailable
 from tollbar.store.postgres_connection import PostgresConnection, parse_url
 
 log = logging.getLogger("tollbar.store")
@@ -90,7 +90,7 @@ class PostgresStore(Store):
             async with asyncio.timeout(self._seconds):
                 return await asyncio.get_running_loop().run_in_executor(self._lookups, run)
         except TimeoutError as error:
-            raise unavailable() from error
+            raise timed_out(self._seconds) from error
 
     def enlist(self) -> int:
         try:
@@ -126,7 +126,9 @@ class PostgresStore(Store):
             yield
             return
         if not self._slots.acquire(timeout=self._seconds):
-            raise unavailable() from TimeoutError("every connection to the store is busy")
+            raise timed_out(self._seconds) from TimeoutError(
+                "every connection to the store is busy"
+            )
         self._thread.has_slot = True
         try:
             yield
@@ -161,7 +163,8 @@ class PostgresStore(Store):
             self._drop_idle()
             if db is not None:
                 db.raw.close()
-            raise unavailable() from error
+            slow = isinstance(error, psycopg.errors.QueryCanceled)
+            raise (timed_out(self._seconds) if slow else unavailable()) from error
         finally:
             if db is not None and db.raw.info.transaction_status.name == "IDLE":
                 self._idle.append(db)

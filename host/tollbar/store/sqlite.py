@@ -11,7 +11,7 @@ from typing import Any
 
 from tollbar.errors import SetupError, Unavailable
 from tollbar.store import schema
-from tollbar.store.base import ROWS_PER_SCAN, Connection, Row, Store, T, unavailable
+from tollbar.store.base import ROWS_PER_SCAN, Connection, Row, Store, T, timed_out, unavailable
 from tollbar.store.locks import Roster, held
 
 IDLE_CONNECTIONS = 4
@@ -115,7 +115,7 @@ class SqliteStore(Store):
     @contextmanager
     def write(self) -> Iterator[Connection]:
         if not self._writing.acquire(timeout=self._seconds):
-            raise unavailable() from TimeoutError("another writer holds the store")
+            raise timed_out(self._seconds) from TimeoutError("another writer holds the store")
         try:
             with self._connection(self._writers) as db, self._turn(), db.raw:
                 db.run("BEGIN IMMEDIATE")
@@ -154,6 +154,8 @@ class SqliteStore(Store):
         with ExitStack() as stack:
             try:
                 stack.enter_context(held(self._queue, self._seconds))
+            except TimeoutError as error:
+                raise timed_out(self._seconds) from error
             except OSError as error:
                 raise unavailable() from error
             yield
@@ -170,7 +172,8 @@ class SqliteStore(Store):
         except sqlite3.Error as error:
             # A connection that was opened read-only stays so: a new one lets the host recover.
             sound = False
-            raise unavailable() from error
+            busy = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY
+            raise (timed_out(self._seconds) if busy else unavailable()) from error
         finally:
             if db is not None and sound and len(idle) < IDLE_CONNECTIONS:
                 idle.append(db)

@@ -33,7 +33,7 @@ def add_commands(draft: Draft, limits: Limits) -> None:
                     cause = f"another command is also named {name!r}"
                     raise Unreadable(Problem(cause, "rename one of the files"))
                 taken.add(name)
-                text = read_text(draft.inside(path), limits.manifest_bytes)
+                text = read_text(draft.inside(path), limits.manifest_bytes, "manifest-bytes")
                 draft.surfaces.append(_command(draft, name, text))
 
 

@@ -135,7 +135,9 @@ def _add_widget(draft: Draft, entry: WidgetEntry, limits: Limits) -> None:
                 "correct the path, or have the build include the file",
             )
         with draft.reading(path):
-            draft.surfaces.append(Widget(html=read_text(path, limits.result_bytes), **common))
+            draft.surfaces.append(
+                Widget(html=read_text(path, limits.result_bytes, "result-bytes"), **common)
+            )
 
 
 def _widget_name(draft: Draft, id: str) -> str:

@@ -30,7 +30,7 @@ def surface_name(draft: Draft, id: str) -> str:
 
 def read_plugin_manifest(draft: Draft, path: Path, limit: int) -> Manifest:
     """What a `plugin.json` says of its package. All else in it is ignored."""
-    fields = parse_json(read_text(draft.inside(path), limit))
+    fields = parse_json(read_text(draft.inside(path), limit, "manifest-bytes"))
     if not isinstance(fields, dict):
         raise Unreadable(Problem("it is not a JSON object", 'write {"name": "..."}'))
     for key in ("skills", "commands"):

@@ -73,7 +73,7 @@ def read_manifest(draft: Draft, limits: Limits) -> None:
             if near := manifest_name(path.parent):
                 fix = f"rename {near!r} to {MANIFEST}"
             raise Unreadable(Problem("the manifest is missing", fix))
-        draft.text = read_text(draft.inside(path), limits.manifest_bytes)
+        draft.text = read_text(draft.inside(path), limits.manifest_bytes, "manifest-bytes")
         if written := _LEADING_ID.match(draft.text):
             adopt(draft, Manifest(id=written[1]))
         fields = parse_json(draft.text)

@@ -63,7 +63,7 @@ def _read_skill(draft: Draft, folder: Path, withheld: Collection[Path], limits: 
         raise Unreadable(Problem("the file does not exist", fix))
     if not real_path(real / SKILL).is_relative_to(real):
         raise Unreadable(Problem("it leads outside the skill's folder", "copy it into the folder"))
-    text = decode(read_bytes(real / SKILL, limits.skill_bytes))
+    text = decode(read_bytes(real / SKILL, limits.skill_bytes, "skill-bytes"))
     page = parse_page(text)
     plain = re.fullmatch(r"[\w-][\w.-]*", folder.name, re.ASCII)
     segment = folder.name if plain else name.partition("_")[2]
