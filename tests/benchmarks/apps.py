@@ -1,0 +1,96 @@
+"""What runs on uvicorn: `python apps.py fastmcp|sdk|tollbar PORT PACKAGES TOKEN`.
+
+The peers check a token in memory, hide the odd tools, and record nothing.
+"""
+
+import gc
+import os
+import sys
+from importlib import import_module
+
+import uvicorn
+
+
+def functions(packages):
+    """Each tool's name, its function, and the scope that it needs."""
+    for package in range(packages):
+        for name, function in vars(import_module(f"plain.p{package}")).items():
+            if name.startswith("t"):
+                yield f"p{package}_{name}", function, "write" if int(name[1:]) % 2 else "read"
+
+
+def fastmcp(packages, token):
+    os.environ.update(
+        FASTMCP_CHECK_FOR_UPDATES="off", FASTMCP_TELEMETRY_MODE="off", FASTMCP_LOG_LEVEL="WARNING"
+    )
+    from fastmcp import FastMCP
+    from fastmcp.server.auth import require_scopes
+    from fastmcp.server.auth.providers.jwt import StaticTokenVerifier
+
+    auth = StaticTokenVerifier({token: {"client_id": "viewer", "scopes": ["read"]}})
+    # No schema here has a reference, and looking for them slows each listing.
+    server = FastMCP("peer", auth=auth, dereference_schemas=False)
+    for name, function, scope in functions(packages):
+        server.tool(function, name=name, auth=require_scopes(scope))
+    return server.http_app(json_response=True, stateless_http=True)
+
+
+def sdk(packages, token):
+    from mcp.server import MCPServer
+    from mcp.server._otel import OpenTelemetryMiddleware
+    from mcp.server.auth.middleware.auth_context import get_access_token
+    from mcp.server.auth.provider import AccessToken
+    from mcp.server.auth.settings import AuthSettings
+    from mcp.server.mcpserver.exceptions import ToolError
+
+    known = {token: AccessToken(token=token, client_id="viewer", scopes=["read"])}
+    needs, described = {}, []
+
+    class Verifier:
+        async def verify_token(self, token):
+            return known.get(token)
+
+    class Server(MCPServer):
+        """The SDK has no access rule for a tool, so this is the cheapest that would do."""
+
+        async def list_tools(self):
+            described[:] = described or await super().list_tools()
+            scopes = get_access_token().scopes
+            return [tool for tool in described if needs[tool.name] in scopes]
+
+        async def call_tool(self, name, arguments, context=None):
+            if needs.get(name) not in get_access_token().scopes:
+                raise ToolError(f"Unknown tool: {name}")
+            return await super().call_tool(name, arguments, context)
+
+    auth = AuthSettings(issuer_url="http://127.0.0.1", resource_server_url=None)
+    server = Server("peer", token_verifier=Verifier(), auth=auth, log_level="WARNING")
+    chain = server._lowlevel_server.middleware
+    chain[:] = [each for each in chain if not isinstance(each, OpenTelemetryMiddleware)]
+    for name, function, scope in functions(packages):
+        server.add_tool(function, name=name)
+        needs[name] = scope
+    return server.streamable_http_app(json_response=True, stateless_http=True)
+
+
+def tollbar(packages, token):
+    from tollbar import Host
+
+    return Host(os.environ["TOLLBAR_DB"]).app
+
+
+class Frozen(uvicorn.Server):
+    async def startup(self, sockets=None):
+        await super().startup(sockets)
+        gc.freeze()
+
+
+def main(name, port, packages, token):
+    app = {"fastmcp": fastmcp, "sdk": sdk, "tollbar": tollbar}[name](int(packages), token)
+    quiet = {"access_log": False, "log_level": "warning", "server_header": False}
+    fast = {"loop": "uvloop", "http": "httptools", "ws": "none", "proxy_headers": False}
+    Frozen(uvicorn.Config(app, host="127.0.0.1", port=int(port), **quiet, **fast)).run()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

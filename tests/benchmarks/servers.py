@@ -1,0 +1,95 @@
+"""A server in a process of its own, and what it costs."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from tests.benchmarks.load import drive
+from tests.support.processes import TOLLBAR
+
+MIB = 1024 * 1024
+START_SECONDS = 120
+APPS = Path(__file__).with_name("apps.py")
+
+
+def serve(*flags):
+    return lambda port: [*TOLLBAR, "serve", "--port", port, *flags]
+
+
+def on_uvicorn(app, packages, token):
+    return lambda port: [sys.executable, "-P", APPS, app, port, packages, token]
+
+
+def family(pid):
+    parent = psutil.Process(pid)
+    return [parent, *parent.children(recursive=True)]
+
+
+class Server:
+    """Runs inside `with`, which waits for its right answer to one request of `first`.
+
+    `command` takes the port. `beside` is the id of a database's process, whose CPU counts too.
+    """
+
+    def __init__(self, command, site, db, first, beside=None):
+        self._command, self._site, self._db = command, site, db
+        self._first, self._beside = first, beside
+
+    def __enter__(self):
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            self.port = free.getsockname()[1]
+        own = ("OTEL_", "TOLLBAR_", "FASTMCP_", "PYTHON")
+        env = {name: value for name, value in os.environ.items() if not name.startswith(own)}
+        self._log = self._site.parent / f"{self.port}.log"
+        start = time.perf_counter()
+        with self._log.open("wb") as log:
+            self._process = subprocess.Popen(
+                [str(part) for part in self._command(self.port)],
+                cwd=self._site.parent,
+                env=env | {"PYTHONPATH": str(self._site), "TOLLBAR_DB": str(self._db)},
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+        try:
+            self._await_port(start + START_SECONDS)
+            drive(self.port, self._first, 1, requests=1)
+        except BaseException:
+            self.__exit__()
+            raise
+        self.start_seconds = time.perf_counter() - start
+        return self
+
+    def __exit__(self, *exception):
+        self.kill()
+
+    def kill(self):
+        if self._process.poll() is None:
+            os.killpg(self._process.pid, signal.SIGKILL)
+            self._process.wait()
+
+    def _await_port(self, deadline):
+        while self._process.poll() is None and time.perf_counter() < deadline:
+            with suppress(ConnectionRefusedError):
+                return socket.create_connection(("127.0.0.1", self.port)).close()
+            time.sleep(0.005)
+        raise RuntimeError(f"The server did not start:\n{self._log.read_text()}")
+
+    def cpu_seconds(self):
+        """User and system time of every thread and process, those that have ended too."""
+        total = 0
+        for process in family(self._process.pid) + (family(self._beside) if self._beside else []):
+            with suppress(psutil.NoSuchProcess):
+                total += sum(process.cpu_times()[:4])
+        return total
+
+    def resident_mib(self):
+        return sum(process.memory_info().rss for process in family(self._process.pid)) / MIB
