@@ -136,3 +136,18 @@ def test_a_package_that_cannot_start_is_quarantined(start, weather, shop, caplog
     assert call(client, "shop_buy").status_code == 200
     with pytest.raises(TollbarError, match=r"weather .* is quarantined"):
         start(weather, config=config | {"strict": True})
+
+
+CANCELLED = """
+import asyncio
+
+@lifespan
+async def connect():
+    raise asyncio.CancelledError
+    yield
+"""
+
+
+def test_a_lifespan_that_is_cancelled_is_quarantined_for_that(start, tmp_path, caplog):
+    start(make_package(tmp_path, "stuck", CANCELLED))
+    assert "its lifespan was cancelled" in caplog.text

@@ -244,3 +244,46 @@ def test_a_veto_refuses_before_the_charge_and_an_error_in_one_refuses_too(start,
     assert [status for _, status in policy.seen] == ["denied", "denied", "completed"]
     running.admin.packages.disable("policy")
     assert call(client, "shop_buy", item="gin").status_code == 200
+
+
+def run(client, task):
+    headers = {"Idempotency-Key": task}
+    return client.post("/v1/workflows/flow_run", json={"item": "tea"}, headers=headers)
+
+
+def test_a_workflow_is_judged_afresh_only_if_none_of_it_ran(start, shop, tmp_path):
+    running = start(shop, flows(tmp_path, run=[BUY, BUY]))
+    for budget, task in ((0, "nothing"), (1, "half")):
+        denied = run(running.acting_as("member", f"*=*:{budget}"), task)
+        assert error_of(denied) == (403, "BudgetExhausted")
+    rich = running.acting_as("member")
+    assert (run(rich, "half").content, shop.ran) == (denied.content, ["buy"])
+    assert (run(rich, "nothing").status_code, shop.ran) == (200, ["buy"] * 3)
+
+
+def test_a_workflow_whose_step_timed_out_is_indeterminate(start, shop, tmp_path):
+    flow = flows(tmp_path, run=[{"tool": "shop_wait"}, BUY])
+    client = start(shop, flow, config={"limits": {"call-seconds": 0.1}}).acting_as("member")
+    assert error_of(run(client, "t1")) == (504, "Timeout")
+    assert error_of(run(client, "t1")) == (409, "TaskIndeterminate")
+    assert client.get("/v1/receipts/a2a:work:t1").json()["status"] == "indeterminate"
+
+
+UNKEEPABLE = """
+import msgspec
+
+@tool
+async def relay(hex: str):
+    return msgspec.Raw(bytes.fromhex(hex))
+
+@hookimpl
+def tollbar_veto(call):
+    return None if call.arguments["hex"] else "Not the file \\udcff."
+"""
+
+
+def test_what_json_cannot_hold_fails_its_own_call_and_is_replayed(start, tmp_path):
+    client = start(make_package(tmp_path, "raw", UNKEEPABLE)).acting_as()
+    for raw, status in {b'"\xff"': 500, b"<html>": 500, b"[1]": 200, b"": 403}.items():
+        replies = [call(client, "raw_relay", f"t{raw.hex()}", hex=raw.hex()) for _ in range(2)]
+        assert [reply.status_code for reply in replies] == [status, status]

@@ -9,6 +9,7 @@ from typing import Any
 import anyio
 import msgspec
 from anyio import to_thread
+from starlette.responses import StreamingResponse
 
 from tollbar.calls.charging import Charge
 from tollbar.calls.context import Blocking, CallContext, Origin
@@ -21,6 +22,7 @@ from tollbar.calls.reports import Done, logged, traced
 from tollbar.calls.results import raised, returned
 from tollbar.calls.states import States
 from tollbar.calls.storage import Locks
+from tollbar.calls.streams import guard_stream
 from tollbar.calls.watchers import Watchers
 from tollbar.calls.workflows import check_inputs, run_steps
 from tollbar.errors import InvalidArguments, InvalidRequest, TollbarError, ToolError
@@ -74,18 +76,15 @@ class Calls:
         work = partial(self._handle, caller, tool, tool.handler.bind(_object(arguments)), origin)
         return await self._invoke(caller, tool, arguments, origin, self._timeout(tool), work)
 
-    async def nested(self, caller: Caller, name: str, arguments: Arguments, outer: Origin) -> bytes:
-        """A call made by a handler or a workflow. Returns JSON, and raises every failure."""
+    async def nested(
+        self, caller: Caller, name: str, arguments: Arguments, outer: Origin
+    ) -> Outcome:
+        """A call made by a handler or a workflow."""
         if outer.depth >= self.limits.call_depth:
             raise ToolError(
                 f"Calls are nested past the limit call-depth ({self.limits.call_depth})."
             )
-        outcome = await self.tool(
-            await self._sessions.renew(caller), name, arguments, outer.nested()
-        )
-        if outcome.error:
-            raise outcome.error
-        return outcome.result
+        return await self.tool(await self._sessions.renew(caller), name, arguments, outer.nested())
 
     async def workflow(self, caller: Caller, name: str, inputs: Any, origin: Origin) -> Outcome:
         workflow = self.gate.find(caller, Workflow, name)
@@ -107,7 +106,11 @@ class Calls:
         # The key is no parameter's name.
         arguments["$body"] = hashlib.sha256(await request.body()).hexdigest()
         work = partial(self._handle, caller, route, bound, origin)
-        return await self._invoke(caller, route, arguments, origin, self._timeout(route), work)
+        timeout = self._timeout(route)
+        outcome = await self._invoke(caller, route, arguments, origin, timeout, work)
+        if isinstance(outcome.value, StreamingResponse):
+            guard_stream(outcome.value, outcome.invocation_id, route, self._secrets, timeout)
+        return outcome
 
     async def read(
         self, caller: Caller, kind: type[Resource | Command], name: str, arguments: Any, door: str

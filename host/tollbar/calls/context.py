@@ -94,12 +94,14 @@ class CallContext:
     async def call(self, name: str, arguments: Mapping[str, Any] | None = None) -> Any:
         as_json = msgspec.json.decode(encode(dict(arguments or {})))
         try:
-            result = await self._calls.nested(self._caller, name, as_json, self._origin)
+            outcome = await self._calls.nested(self._caller, name, as_json, self._origin)
+            if outcome.error:
+                raise outcome.error
         except (ToolError, Forbidden):
             raise
         except TollbarError as error:
             raise ToolError(str(error)) from None
-        return msgspec.json.decode(result)
+        return msgspec.json.decode(outcome.result)
 
 
 class CallLog(logging.LoggerAdapter[logging.Logger]):

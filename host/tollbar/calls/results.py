@@ -4,6 +4,7 @@ import logging
 import traceback
 from typing import Any
 
+import msgspec
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
@@ -14,6 +15,7 @@ from tollbar.packages.results import as_blocks, encode
 from tollbar.packages.surfaces import Resource, Route, Surface
 
 log = logging.getLogger("tollbar.calls")
+_check_json = msgspec.json.Decoder(msgspec.Raw).decode
 
 
 def returned(id: str, surface: Surface, value: Any, secrets: Secrets, limit: int) -> Outcome:
@@ -26,6 +28,8 @@ def returned(id: str, surface: Surface, value: Any, secrets: Secrets, limit: int
     blocks = as_blocks(value)
     encoded = encode(blocks or value)
     check_size(encoded, limit)
+    # A `Raw` is encoded unread. Kept for a replay, a bad one would fail the ledger's whole batch.
+    _check_json(encoded.decode())
     return Outcome(id, "completed", secrets.scrub_json(encoded), blocks is not None)
 
 
@@ -34,16 +38,21 @@ def raised(id: str, surface: Surface, error: BaseException, secrets: Secrets) ->
         error = error.exceptions[0]
     public: TollbarError
     if isinstance(error, ToolError | Forbidden):
-        message = secrets.scrub(str(error)).encode(errors="replace").decode()
+        message = fit_to_send(error, secrets)
         public = Forbidden(message) if isinstance(error, Forbidden) else ToolError(message)
     elif isinstance(error, HTTPException) and isinstance(surface, Route):
-        public = ToolError(secrets.scrub(str(error.detail)))
+        public = ToolError(fit_to_send(error.detail, secrets))
         public.status = error.status_code
     else:
         trace = secrets.scrub("".join(traceback.format_exception(error)).rstrip())
         log.error("%s failed in %s.\n%s", surface.name, id, trace, extra={"invocation_id": id})
         public = InternalError(f"The call failed. The host's log has the cause, under {id}.")
     return Outcome(id, "failed", error=public)
+
+
+def fit_to_send(message: object, secrets: Secrets) -> str:
+    """A package's words without secrets, or the lone surrogates that JSON cannot hold."""
+    return secrets.scrub(str(message)).encode(errors="replace").decode()
 
 
 def check_size(result: bytes, limit: int) -> None:

@@ -18,7 +18,7 @@ class States:
     def __init__(self, configs: Configs) -> None:
         self._configs = configs
         self._states: dict[tuple[str, str], asyncio.Future[Any]] = {}
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._tasks: dict[asyncio.Task[None], asyncio.Future[Any]] = {}
         self._closing = asyncio.Event()
 
     async def get(self, package: Package, project: str) -> Any:
@@ -30,12 +30,15 @@ class States:
             state = self._states[package.id, project] = asyncio.Future()
             # A task of its own, because a lifespan must end in the task where it began.
             task = asyncio.create_task(self._hold(package, project, state))
-            self._tasks.add(task)
-            task.add_done_callback(self._tasks.discard)
+            self._tasks[task] = state
+            task.add_done_callback(self._tasks.pop)
         return state.result() if state.done() else await asyncio.shield(state)
 
     async def close(self, seconds: float) -> None:
         self._closing.set()
+        for task, state in self._tasks.items():
+            if not state.done():
+                task.cancel()
         if self._tasks:
             _, stuck = await asyncio.wait(self._tasks, timeout=seconds)
             for task in stuck:
@@ -54,4 +57,7 @@ class States:
             else:
                 state.set_exception(LifespanFailed(f"its lifespan raised {cause}"))
         finally:
+            if not state.done():
+                state.set_exception(LifespanFailed("its lifespan was cancelled"))
+                state.exception()  # Nobody may be waiting, which asyncio would report.
             del self._states[package.id, project]

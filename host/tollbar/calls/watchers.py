@@ -5,6 +5,7 @@ from typing import Any
 
 import pluggy
 
+from tollbar.calls.results import fit_to_send
 from tollbar.errors import Forbidden
 from tollbar.gate import Caller
 from tollbar.gate.checks import placement_checks
@@ -32,15 +33,16 @@ class Watchers:
         return bool(self._packages)
 
     def veto(self, caller: Caller, call: Call) -> Forbidden | None:
-        scrub = self._registry.configs.secrets.scrub
+        secrets = self._registry.configs.secrets
         try:
             reason = self._call(self._veto, caller, call=call)
         except Forbidden as error:
             reason = error
         except (Exception, SystemExit) as error:
-            log.error("A veto hook failed in %s: %s", call.invocation_id, scrub(repr(error)))
+            cause = secrets.scrub(repr(error))
+            log.error("A veto hook failed in %s: %s", call.invocation_id, cause)
             reason = "A policy could not judge this call, so it is refused."
-        return None if reason is None else Forbidden(scrub(str(reason)))
+        return None if reason is None else Forbidden(fit_to_send(reason, secrets))
 
     def observe(self, caller: Caller, call: Call, status: str, seconds: float) -> None:
         try:

@@ -7,9 +7,10 @@ import msgspec
 
 from tollbar.calls.outcome import Outcome
 from tollbar.calls.results import check_size
-from tollbar.errors import InvalidArguments, TollbarError, ToolError
+from tollbar.errors import InvalidArguments, TollbarError, ToolError, Unavailable
 from tollbar.packages.lookups import fill
 from tollbar.packages.surfaces import Workflow
+from tollbar.store.receipts import Status
 
 
 def check_inputs(workflow: Workflow, inputs: Mapping[str, Any]) -> None:
@@ -21,7 +22,7 @@ def check_inputs(workflow: Workflow, inputs: Mapping[str, Any]) -> None:
 async def run_steps(
     workflow: Workflow,
     inputs: Mapping[str, Any],
-    call: Callable[[str, Mapping[str, Any]], Awaitable[bytes]],
+    call: Callable[[str, Mapping[str, Any]], Awaitable[Outcome]],
     limit: int,
     id: str,
 ) -> Outcome:
@@ -29,13 +30,24 @@ async def run_steps(
     results: list[Any] = []
     encoded = b'{"steps":[]}'
     for number, step in enumerate(workflow.steps):
+        outcome = None
         try:
-            result = await call(step.tool, fill(step.arguments, inputs, results))
-            results.append(msgspec.json.decode(result))
+            outcome = await call(step.tool, fill(step.arguments, inputs, results))
+            if outcome.error:
+                raise outcome.error
+            results.append(msgspec.json.decode(outcome.result))
             encoded = msgspec.json.encode({"steps": results})
             check_size(encoded, limit)
         except (TollbarError, RecursionError) as error:
             kind = type(error) if isinstance(error, TollbarError) else ToolError
             failure = kind(f"Step {number} ({step.tool}) failed, so no later step ran. {error}")
-            return Outcome(id, "failed", error=failure)
+            return Outcome(id, _status(number, outcome, error), error=failure)
     return Outcome(id, "completed", encoded)
+
+
+def _status(number: int, step: Outcome | None, error: Exception) -> Status:
+    """A run that did nothing is denied, so that its task id is judged afresh."""
+    if step and step.status == "indeterminate":
+        return "indeterminate"
+    refused = step.status == "denied" if step else isinstance(error, Unavailable)
+    return "denied" if refused and number == 0 else "failed"

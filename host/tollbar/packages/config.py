@@ -31,6 +31,19 @@ class Secrets:
         self._text = re.compile("|".join(map(re.escape, longest_first)))
         self._encoded = tuple(msgspec.json.encode(each)[1:-1] for each in longest_first)
 
+    def __bool__(self) -> bool:
+        return bool(self._values)
+
+    def begun(self, data: bytes) -> int:
+        """How many of the last bytes could be the start of a secret."""
+        longest = 0
+        for secret in map(str.encode, self._values):
+            start = max(len(data) - len(secret), -1)
+            while (start := data.find(secret[0], start + 1)) >= 0:
+                if secret.startswith(data[start:]):
+                    longest = max(longest, len(data) - start)
+        return longest
+
     def scrub(self, text: str) -> str:
         return self._text.sub(REDACTED, text) if self._text else text
 
