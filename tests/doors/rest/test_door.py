@@ -77,6 +77,11 @@ def test_a_route_gets_its_parameters_and_body_but_never_the_token(site):
     assert error_of(client.get("/packages/site/pages/lost")) == (404, "ToolError")
 
 
+@pytest.mark.parametrize("body", [b"", b"{", b'"\xff"', b"[" * 100_000], ids=len)
+def test_a_body_that_a_route_cannot_read_as_json_is_the_callers_fault(site, body):
+    assert site.acting_as("member").put("/packages/site/pages/a", content=body).status_code == 400
+
+
 def test_a_hidden_route_or_method_answers_as_a_missing_one(site):
     viewer, member = site.acting_as("viewer"), site.acting_as("member")
     hidden, missing = viewer.get("/packages/site/drafts"), viewer.get("/packages/none/drafts")

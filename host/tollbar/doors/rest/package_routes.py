@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 from functools import partial
+from json import JSONDecodeError
 from typing import Any
 
+from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Message
@@ -15,6 +17,23 @@ from tollbar.packages.surfaces import Route
 
 INERT = "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 """A content security policy under which a reply is never a page of the host's origin."""
+
+
+class _Request(Request):
+    async def json(self) -> Any:
+        try:
+            return await super().json()
+        except (ValueError, RecursionError) as error:
+            raise _NotJson(error) from None
+
+
+class _NotJson(HTTPException, JSONDecodeError):
+    """The caller's fault, and still what a route that checks for itself would catch."""
+
+    def __init__(self, cause: Exception) -> None:
+        found = cause if isinstance(cause, JSONDecodeError) else JSONDecodeError(str(cause), "", 0)
+        vars(self).update(vars(found))
+        self.status_code, self.detail, self.headers = 400, f"The body must be JSON: {cause}.", None
 
 
 def package_choices(exchange: Exchange, path: str) -> Iterator[Choice]:
@@ -42,7 +61,7 @@ async def _answer(exchange: Exchange, route: Route, in_path: dict[str, Any]) -> 
 
     # A package that logs or forwards its request's headers must not pass the token on.
     headers = [header for header in scope["headers"] if header[0] != b"authorization"]
-    request = Request({**scope, "headers": headers, "path_params": in_path}, receive)
+    request = _Request({**scope, "headers": headers, "path_params": in_path}, receive)
     outcome = await services.calls.route(exchange.caller, route.name, request)
     if outcome.error:
         response = error_response(outcome.error, outcome.invocation_id)
