@@ -111,3 +111,23 @@ def test_a_file_that_is_no_usable_backup_is_refused_by_its_cause(backup, tmp_pat
     with pytest.raises(SetupError, match=cause):
         restore(backup, tmp_path / "restored.db")
     assert not (tmp_path / "restored.db").exists()
+
+
+def test_a_host_whose_file_was_replaced_refuses_rather_than_miss_a_revoke(start, tmp_path):
+    package, live, backup = shop(tmp_path), tmp_path / "live.db", tmp_path / "backup.db"
+    running = start(package, db=live)
+    client = running.acting_as("member")
+    running.admin.backup(backup)
+    live.rename(tmp_path / "old.db")
+    with pytest.raises(SetupError, match="still serving"):
+        restore(backup, live)
+    backup.rename(live)
+    assert [call(client, "buy").status_code, client.get("/v1/catalog").status_code] == [503, 503]
+    assert package.ran == []
+
+
+def test_a_restored_store_never_repeats_a_revision_that_a_host_may_have_cached(db, backup, empty):
+    restore(backup, empty)
+    for location, user in ((db, "ada"), (empty, "sam")):
+        Host(location, packages=[]).admin.members.add(user, role="member")
+    assert rows(db)["projects"] != rows(empty)["projects"]

@@ -13,6 +13,9 @@ if sys.platform == "win32":
     def _take(descriptor: int, seconds: float) -> None:
         pass
 
+    def _release(descriptor: int) -> None:
+        pass
+
     def _is_free(descriptor: int) -> bool:
         return False
 
@@ -38,6 +41,10 @@ else:
             raise TimeoutError("another process holds the store")
         return None
 
+    def _release(descriptor: int) -> None:
+        # Closing is not enough: a process that a package forked meanwhile shares the lock.
+        fcntl.flock(descriptor, fcntl.LOCK_UN)
+
     def _is_free(descriptor: int) -> bool:
         try:
             fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
@@ -54,6 +61,7 @@ def held(path: Path, seconds: float = 10) -> Iterator[None]:
         _take(descriptor, seconds)
         yield
     finally:
+        _release(descriptor)
         os.close(descriptor)
 
 

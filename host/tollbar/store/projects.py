@@ -1,5 +1,6 @@
 """A project's people, roles and package settings, as they stand at one revision."""
 
+import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -164,7 +165,9 @@ def lock_project(db: Connection, id: str) -> Project:
 
 def revise(db: Connection, project: str) -> None:
     """Make every host read the project again. Due after any change to what `Project` holds."""
-    db.run("UPDATE projects SET revision = revision + 1 WHERE id = ?", project)
+    # By a random step: a restored store must not count up to a revision that a host has cached.
+    step = 1 + secrets.randbits(24)
+    db.run("UPDATE projects SET revision = revision + ? WHERE id = ?", step, project)
 
 
 def save_role(db: Connection, project: str, role: Role) -> None:

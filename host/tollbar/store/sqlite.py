@@ -74,6 +74,7 @@ class SqliteStore(Store):
         self._writers: deque[SqliteConnection] = deque()
         self._writing = threading.Lock()
         self._enlistment = ExitStack()
+        self._served: os.stat_result | None = None
 
     def open(self, *, create: bool) -> None:
         try:
@@ -102,9 +103,8 @@ class SqliteStore(Store):
 
     def close(self) -> None:
         self._enlistment.close()
-        for idle in (self._readers, self._writers):
-            while idle:
-                idle.pop().raw.close()
+        self._served = None
+        self._drop_idle()
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
@@ -114,6 +114,7 @@ class SqliteStore(Store):
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
+        self._check_in_place()
         if not self._writing.acquire(timeout=self._seconds):
             raise timed_out(self._seconds) from TimeoutError("another writer holds the store")
         try:
@@ -125,6 +126,11 @@ class SqliteStore(Store):
 
     @contextmanager
     def defining(self) -> Iterator[Connection]:
+        # In this order: a host that starts meanwhile makes the file before it enlists.
+        if self._roster.live() and not self.path.exists():
+            raise SetupError(
+                f"A host is still serving the store that was at {self.name}: stop it first."
+            )
         # Not opened if it is there: closing any descriptor of a file frees SQLite's locks on it.
         with suppress(FileExistsError):
             os.close(os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
@@ -140,10 +146,27 @@ class SqliteStore(Store):
 
     def enlist(self) -> int:
         with self._turn():
+            self._served = self.path.stat()
             return self._enlistment.enter_context(self._roster.enlisted())
 
     def live_workers(self, db: Connection) -> set[int]:
         return self._roster.live()
+
+    def _check_in_place(self) -> None:
+        """Open connections follow a moved file, and would never see a revoke in its successor."""
+        if self._served is None:
+            return
+        with suppress(OSError):
+            if os.path.samestat(self._served, self.path.stat()):
+                return
+        self._drop_idle()
+        raise unavailable() from OSError(f"{self.name} was moved or replaced: restart the host")
+
+    def _drop_idle(self) -> None:
+        for idle in (self._readers, self._writers):
+            with suppress(IndexError):
+                while True:
+                    idle.pop().raw.close()
 
     def _use_wal(self) -> None:
         with self._turn(), self._connection(self._writers) as db:
@@ -167,6 +190,7 @@ class SqliteStore(Store):
             try:
                 db = idle.pop()
             except IndexError:
+                self._check_in_place()
                 db = SqliteConnection(self.path, self._seconds)
             yield db
         except sqlite3.Error as error:
