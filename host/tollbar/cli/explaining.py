@@ -33,7 +33,8 @@ def explain(admin: Admin, surface: str, as_json: bool, **who: str | None) -> Non
 
 def _describe(found: Explanation) -> Iterator[str]:
     holder = f"{found.agent}, an agent of {found.user}" if found.agent else found.user
-    yield f"The {found.kind} {found.name}, of the package {found.package}, for {holder}"
+    package = "" if found.kind == "package" else f" of the package {found.package},"
+    yield f"The {found.kind} {found.name},{package} for {holder}"
     if found.role:
         yield from _judge(f"The role {found.role.role}", found.role)
     for session in found.sessions or ():
