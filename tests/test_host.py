@@ -46,3 +46,8 @@ def test_a_store_under_the_workspace_root_is_refused_before_it_is_made(start, tm
     with pytest.raises(TollbarError, match="under the workspace root"):
         start(db=tmp_path / "inside.db", config={"workspace-root": str(tmp_path)})
     assert not (tmp_path / "inside.db").exists()
+
+
+def test_a_package_given_by_name_is_refused(tmp_path):
+    with pytest.raises(TypeError, match="imported module"):
+        Host(tmp_path / "a.db", packages=["tollbar_notes"])

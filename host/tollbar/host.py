@@ -50,6 +50,9 @@ class Host:
         packages: Sequence[ModuleType] | None = None,
         authenticate: Authenticate | None = None,
     ) -> None:
+        for module in packages or ():
+            if not isinstance(module, ModuleType):
+                raise TypeError(f"Give a package as its imported module, not as {module!r}.")
         settings = load_settings(config)
         self._settings = structs.replace(
             settings,

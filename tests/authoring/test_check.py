@@ -120,7 +120,19 @@ def test_a_misspelt_feature_and_a_missing_docstring_are_warnings(bare, project):
     manifest = {"id": "kit", "requires": {"providesFeatures": ["kit.read"]}}
     project(manifest, "@tool(requires=['kit.raed'])\ndef look(): ...")
     fixes = [each["fix"] for each in faults_of(bare("check --json"))]
-    assert fixes == ["write 'kit.read'", "give its function a docstring"]
+    assert fixes == [
+        "list it in providesFeatures, or write 'kit.read'",
+        "give its function a docstring",
+    ]
+
+
+def test_a_default_grant_that_passes_over_a_stronger_role_is_a_warning(bare, project):
+    grants = {"member": ["kit.use"]}
+    project(
+        {"id": "kit", "requires": {"providesFeatures": ["kit.use"], "defaultRoleGrants": grants}}
+    )
+    [fault] = faults_of(bare("check --json"))
+    assert fault["level"] == "warning" and "kit.use but manager does not" in fault["cause"]
 
 
 def test_a_skill_that_is_left_out_fails_the_check_but_the_rest_is_listed(bare, project):

@@ -80,3 +80,7 @@ def test_an_empty_folder_is_used_and_any_other_is_left_alone(bare, tmp_path):
     (tmp_path / "hello" / "README.md").write_text("Mine.")
     assert "already exists" in bare("new hello").sentence()
     assert (tmp_path / "hello" / "README.md").read_text() == "Mine."
+
+
+def test_a_name_with_the_distributions_prefix_is_refused_with_the_right_one(bare):
+    assert "`tollbar new tickets`" in bare("new tollbar-tickets").sentence()

@@ -137,6 +137,7 @@ def test_a_source_brings_packages_and_takes_rules(cli):
     write_files(Path("shared"), {"tidy/SKILL.md": "---\nname: tidy\ndescription: Tidy.\n---\nGo."})
     cli.ok("source add docs shared --scope user:owner")
     assert table(cli.ok("package list"))["tidy"]["ORIGIN"] == "folder"
+    write_files(Path("shared"), {"private/plan.md": ""})
     cli.ok("source restrict docs private/** --requires files.write --access read")
     assert table(cli.ok("source list"))["docs"] == {
         "SOURCE": "docs",
@@ -237,8 +238,49 @@ def test_a_backup_taken_while_serving_restores_to_a_working_store(cli, host, sta
     token = host.token("member")
     assert add_note(host.client(token)) == 200
     cli.ok("backup copy.db")
-    cli.ok("restore copy.db --db restored.db")
+    assert "work again" in cli.ok("restore copy.db --db restored.db")
     restored = start(tollbar_notes, db="restored.db").client(token)
     assert restored.post("/v1/tools/notes_get", json={"id": 1}).json()["result"]["text"] == "a"
     assert "restored.db" in cli("restore copy.db --db restored.db").sentence()
     assert "missing" in cli("backup missing/copy.db").sentence()
+
+
+def test_a_leavers_agents_are_named(cli):
+    cli.ok("member add sam --role member")
+    cli.ok("agent provision notes_scribe --user sam --name nightly")
+    cli.ok("agent provision notes_scribe --user owner --name other")
+    assert cli.ok("member remove sam").endswith("went with them: nightly.\n")
+
+
+def test_an_unknown_team_member_is_answered_with_the_choices(cli):
+    provision = "agent provision nightly --user owner --name nightly"
+    assert "owner can provision notes_scribe" in cli(provision).sentence()
+    cli.ok("package disable notes")
+    assert "tollbar member add" in cli(provision).sentence()
+    hidden = cli("agent provision notes_scribe --user owner --name nightly")
+    assert "tollbar explain team:notes_scribe" in hidden.sentence()
+
+
+def test_a_project_cannot_differ_from_another_by_letter_case_alone(cli):
+    assert "default already exists" in cli("project create Default --owner a").sentence()
+
+
+def test_adding_a_source_says_what_loaded_and_what_did_not(cli):
+    good = "---\nname: good\ndescription: Good.\n---\n"
+    write_files(Path("kit"), {"good/SKILL.md": good, "bad/SKILL.md": "# No front matter"})
+    done = cli("source add kit kit")
+    assert done.status == 0 and done.out.endswith("Its packages: good.\n")
+    assert "bad/SKILL.md:1" in done.err
+    Path("plain").mkdir()
+    assert "packages" not in cli.ok("source add plain plain").rpartition("source://")[2]
+
+
+def test_a_rule_that_matches_nothing_is_a_warning(cli):
+    write_files(Path("book"), {"hr/pay.md": ""})
+    cli.ok("source add book book")
+    cli.ok("source restrict book hr/ --requires files.write")
+    assert "matches nothing" in cli.warning("source restrict book book/hr --requires files.write")
+
+
+def test_explaining_a_file_says_where_to_look(cli):
+    assert "tollbar source list" in cli("explain source://a/b.md --user owner").sentence()

@@ -195,6 +195,15 @@ def test_the_demo_serves_a_project_that_is_not_installed(tmp_path):
     assert {"hello_wave", "notes_add"} <= {tool["name"] for tool in catalog.json()["tools"]}
 
 
+def test_the_demo_ends_its_directions_with_what_is_quarantined(tmp_path):
+    write_package(tmp_path / "draft" / "hello", "hello", "raise ValueError")
+    (tmp_path / "draft" / "pyproject.toml").write_text(
+        '[project.entry-points."tollbar.packages"]\nhello = "hello"'
+    )
+    with demo(tmp_path, "draft"):
+        wait_for(lambda: "Warning: hello is quarantined" in (tmp_path / "err").read_text())
+
+
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
 def test_the_demo_ends_quietly_and_removes_its_store(tmp_path, name):
     with demo(tmp_path) as (process, _):

@@ -157,3 +157,12 @@ def test_a_products_own_login_passes_the_same_gate_and_ledger(start, shop, authe
     assert buy(running.token()).status_code == 200
     delegation = running.client("ann").post("/v1/sessions", json={"grants": ["*=*:1"]})
     assert error_of(delegation) == (403, "Forbidden")
+
+
+@pytest.mark.parametrize(
+    ("field", "value"), [("user", 42), ("role", None), ("grants", "*=*:1"), ("expires_at", 1e9)]
+)
+def test_an_identity_names_the_field_of_a_wrong_type(field, value):
+    fields = {"user": "ann", "role": "member", "episode": "chat", "grants": ["*=*:1"]}
+    with pytest.raises(TypeError, match=f"Identity's {field}"):
+        Identity(**fields | {field: value})

@@ -182,3 +182,23 @@ def test_another_projects_run_has_the_fixture_and_imports_nothing_of_the_host(tm
     env = environment(**ONLY_OUR_PLUGIN)
     done = detached(["-m", "pytest"], program=[sys.executable], cwd=tmp_path, env=env)
     assert done.status == 0, done.out
+
+
+def test_an_absent_tool_comes_with_a_note_of_why(tollbar_host, tmp_path):
+    viewer = tollbar_host(make_package(tmp_path, MANIFEST, CODE)).acting_as("viewer")
+    for name, why in {"kit_count": "requires kit.use", "count": "kit_<its own id>"}.items():
+        with pytest.raises(NotFound) as caught:
+            viewer.call(name)
+        assert str(caught.value) == f"Unknown tool: {name!r}."
+        assert why in caught.value.__notes__[0]
+
+
+def test_arguments_may_be_a_mapping_and_the_config_its_struct(tollbar_host, tmp_path):
+    module = make_package(tmp_path, MANIFEST, CODE)
+    viewer = tollbar_host(module, config=module.Config("given")).acting_as("viewer")
+    assert viewer.call("kit_facts", {"tool": "2030-01-01"}) == ["given", "own", 2030]
+
+
+def test_a_bad_config_is_blamed_on_the_argument(tollbar_host, tmp_path):
+    with pytest.raises(SetupError, match="the argument `config`"):
+        tollbar_host(make_package(tmp_path, MANIFEST, CODE), config={"word": []})

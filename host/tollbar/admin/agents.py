@@ -9,6 +9,7 @@ from tollbar.admin.advice import command
 from tollbar.admin.desk import Section, Work
 from tollbar.admin.members import delete_holder
 from tollbar.errors import Conflict, Forbidden, InvalidRequest, NotFound
+from tollbar.gate import Caller
 from tollbar.gate.caller import at_full_role, standing
 from tollbar.packages.surfaces import TeamMember
 from tollbar.store import new_id
@@ -46,9 +47,7 @@ class Agents(Section):
             viewer = work.caller or at_full_role(member, replace(index, project=work.project))
             template = self._desk.gate.get(viewer, TeamMember, team_member)
             if template is None:
-                surface = f"team:{team_member[:128]}"
-                why = command(work.project.id, "explain", surface, options=[("user", user)])
-                hint = "" if work.caller else f": see `{why}`"
+                hint = "" if work.caller else f": {self._way_out(viewer, team_member, user)}"
                 raise NotFound(f"Unknown team member {team_member[:128]!r}{hint}.")
             work.check_roles(template.role)
             if name in work.project.agents:
@@ -75,6 +74,22 @@ class Agents(Section):
             work.check_priority(standing(work.project, agent).priority)
             delete_holder(work, agent)
             work.record("agent.remove", name)
+
+    def _way_out(self, viewer: Caller, team_member: str, user: str) -> str:
+        index, surface = viewer.index, f"team:{team_member[:128]}"
+        defined = {s.name for e in index.loaded for s in e.surfaces if isinstance(s, TeamMember)}
+        unloaded = {each.package.id for each in index.loaded if each.state != "active"}
+        offered = [each.name for each in self._desk.gate.list(viewer, TeamMember)]
+        if team_member in defined or team_member.partition("_")[0] in unloaded:
+            return (
+                f"see `{command(index.project.id, 'explain', surface, options=[('user', user)])}`"
+            )
+        if offered:
+            return f"{user} can provision {', '.join(offered[:20])}"
+        return (
+            f"no package offers {user} one, so list one under `team` in a tollbar.json, "
+            "or give the agent a membership of its own with `tollbar member add`"
+        )
 
     def _info(self, work: Work, agent: Agent) -> AgentInfo:
         seen = not work.caller or self._desk.gate.get(work.caller, TeamMember, agent.team_member)

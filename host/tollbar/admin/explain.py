@@ -84,6 +84,11 @@ class Explainer(Section):
     def _find(self, work: Work, subject: Caller, text: str) -> tuple[Loaded, Surface | None]:
         """A package that was not imported has no surfaces, so it answers for any of its names."""
         index = subject.index
+        if text.startswith("source://"):
+            raise InvalidRequest(
+                "A file is not a surface: explain files_read, then compare the scope and rules in "
+                f"`{command(work.project.id, 'source list')}` with the role's features."
+            )
         kind, _, name = text.rpartition(":")
         if kind and kind not in KINDS:
             raise InvalidRequest(f"{kind[:40]!r} is not a kind: use one of {', '.join(KINDS)}.")

@@ -33,9 +33,10 @@ class Projects(Section):
                 f"{id[:80]!r} cannot be a project's id: use up to 64 letters, digits, '-' and '_'."
             )
         with self._desk.registry.store.write() as db:
+            twin = db.value("SELECT id FROM projects WHERE LOWER(id) = ?", id.lower())
             insert = "INSERT INTO projects VALUES (?, 1, ?) ON CONFLICT DO NOTHING"
-            if not db.run(insert, id, time.time()):
-                raise Conflict(f"The project {id} already exists: choose another id.")
+            if twin or not db.run(insert, id, time.time()):
+                raise Conflict(f"The project {twin or id} already exists: choose another id.")
             for role in BUILT_IN_ROLES.values():
                 save_role(db, id, role)
             insert_member(db, id, owner, OWNER)

@@ -173,8 +173,17 @@ def _warnings(loaded: Loaded, index: Index, limits: Limits) -> Iterator[Fault]:
         near = nearest(feature, own)
         yield warning(
             f"{needed[feature]} requires {feature!r}, which nothing here provides",
-            f"write {near!r}" if near else "list it in providesFeatures",
+            "list it in providesFeatures" + (f", or write {near!r}" if near else ""),
         )
+    grants = requires.default_role_grants
+    for strong, weak in (("manager", "member"), ("member", "viewer")):
+        given = [f for f in dict.fromkeys(grants.get(weak, ())) if f in roles[weak].features]
+        if lacking := [f for f in given if f not in roles[strong].features]:
+            yield warning(
+                f"{weak} gets {', '.join(lacking)} but {strong} does not, as roles inherit nothing",
+                f"list {strong!r} in defaultRoleGrants with them too",
+                weak,
+            )
     for surface in loaded.surfaces:
         if isinstance(surface, Tool) and not surface.description:
             cause = f"the tool {surface.name} has no description for a model to choose it by"

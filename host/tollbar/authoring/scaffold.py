@@ -58,6 +58,11 @@ def _check_id(id: str, module: str) -> None:
             f"{id[:80]!r} cannot be a package's name: use up to 32 lower-case letters, digits and "
             f"inner hyphens, starting with a letter, such as {fit_id(id).rstrip('-')!r}."
         )
+    if id.startswith("tollbar-"):
+        raise SetupError(
+            "The distribution gets the prefix tollbar- by itself, and its tools should not: "
+            f"run `tollbar new {fit_id(id.removeprefix('tollbar-'))}`."
+        )
     built_in = load_installed(
         new_manager(), modules=(), known={}, wanted=lambda id: False, limits=Limits()
     )

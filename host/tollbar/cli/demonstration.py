@@ -2,7 +2,7 @@
 
 import signal
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -10,9 +10,11 @@ import click
 
 from tollbar import server
 from tollbar.cli.options import DEFAULT_PROJECT, config_option, filled, open_admin, read_settings
-from tollbar.cli.output import reserve_stdout, write
+from tollbar.cli.output import reserve_stdout, warn, write
 from tollbar.cli.serving import port_option
 from tollbar.settings import Settings
+from tollbar.store import store_at
+from tollbar.store.boots import last_boot
 
 TOKEN_SECONDS = 30 * 24 * 3600
 
@@ -48,6 +50,9 @@ def demo(path: str | None, port: int | None, config: str | None) -> int:
         def welcome(url: str) -> None:
             with suppress(BrokenPipeError):
                 write(answer, "".join(f"{line}\n" for line in _directions(url, tokens)))
+            # The log has said so already, but the directions have just pushed that off the screen.
+            for id in _quarantined(settings):
+                warn(f"{id} is quarantined, so nobody gets it: the cause is in the log above.")
 
         return server.serve(settings, on_ready=welcome)
 
@@ -75,6 +80,14 @@ def _populate(settings: Settings) -> dict[str, str]:
             ).token
             for role in roles
         }
+
+
+def _quarantined(settings: Settings) -> list[str]:
+    with closing(store_at(settings.db)) as store:
+        store.open(create=False)
+        with store.read() as db:
+            boot = last_boot(db)
+    return list(boot.quarantined) if boot else []
 
 
 def _directions(url: str, tokens: Mapping[str, str]) -> Iterator[str]:

@@ -42,8 +42,11 @@ def set_role(admin: Admin, user: str, role: str) -> None:
 @administers
 def remove(admin: Admin, user: str) -> None:
     """Remove USER, with their sessions, agents and invitations."""
+    agents = [each.name for each in admin.agents.list() if each.user == user]
     admin.members.remove(user)
     say(f"Removed {user}, with their sessions, agents and invitations.")
+    if agents:
+        say(f"These agents went with them: {', '.join(agents)}.")
 
 
 @member.command("list")

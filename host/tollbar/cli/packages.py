@@ -38,11 +38,11 @@ def list_packages(admin: Admin, as_json: bool) -> None:
         as_json,
         "There are no packages: install one beside Tollbar, with pip.",
     )
-    if not as_json and (remarks := [line for each in packages for line in _remarks(each)]):
+    if not as_json and (remarks := [line for each in packages for line in remarks_on(each)]):
         say("", *remarks)
 
 
-def _remarks(package: PackageInfo) -> Iterator[str]:
+def remarks_on(package: PackageInfo) -> Iterator[str]:
     name = f"{package.id} ({package.provider})"
     leads = {
         "error": "is quarantined",
@@ -54,7 +54,7 @@ def _remarks(package: PackageInfo) -> Iterator[str]:
     for text in package.last_boot:
         if text not in map(str, package.faults):
             yield f"{name} was quarantined when `serve` last started: {text}"
-    if package.notice:
+    if package.notice and not package.last_boot:
         yield f"{name}: {package.notice}"
     if package.grant_command:
         yield (

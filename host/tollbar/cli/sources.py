@@ -1,6 +1,8 @@
 """`source`."""
 
 from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
 
 import click
 
@@ -8,9 +10,14 @@ from tollbar.admin import Admin
 from tollbar.admin.sources import ACCESS
 from tollbar.cli.options import administers, json_option
 from tollbar.cli.output import say, say_listing, warn
+from tollbar.cli.packages import remarks_on
 from tollbar.cli.roles import near_hint
 from tollbar.cli.root import Group
 from tollbar.store.projects import Rule
+from tollbar_sdk._globs import Glob
+
+SAMPLE = 20_000
+"""How many of a source's entries a new rule is tried on."""
 
 
 @click.group(cls=Group)
@@ -33,6 +40,18 @@ def add(admin: Admin, name: str, path: str, scope: str) -> None:
     """Serve the folder PATH as source://NAME/, and load the packages in it."""
     added = admin.sources.add(name, path, scope=scope)
     say(f"Added {added.path} as source://{name}/, with the scope {scope}.")
+    root = Path(added.path).resolve()
+    packages = [
+        each
+        for each in admin.packages.list()
+        if each.origin == "folder" and Path(each.provider).resolve().is_relative_to(root)
+    ]
+    if loaded := [each.id for each in packages if each.state != "quarantined"]:
+        say(f"Its packages: {', '.join(loaded)}.")
+    for each in packages:
+        if each.faults:
+            for remark in remarks_on(each):
+                warn(remark)
 
 
 @source.command()
@@ -67,6 +86,18 @@ def restrict(
                 f"nothing provides {feature} and no role holds it, so only * passes this rule: "
                 f"{near_hint(feature, sorted(known))}grant it with `tollbar role grant`."
             )
+    if any(rule.pattern == pattern for rule in edited.rules) and _misses(edited.path, pattern):
+        warn(
+            f"{pattern} matches nothing in {edited.path} now: a pattern starts at that folder, "
+            "and `tollbar source unrestrict` drops a wrong one."
+        )
+
+
+def _misses(folder: str, pattern: str) -> bool:
+    """Whether the pattern surely matches nothing. A larger source gets the benefit of the doubt."""
+    glob, paths = Glob(pattern), Path(folder).rglob("*")
+    matches = (glob.matches(path.relative_to(folder).parts) for path in islice(paths, SAMPLE))
+    return not any(matches) and next(paths, None) is None
 
 
 @source.command()

@@ -58,4 +58,8 @@ def restore(file: str, db: str | None, config: str | None) -> None:
 
     location = read_settings(config, db=db).db
     restore(file, location)
-    say(f"Restored {file} to {store_at(location).name}.")
+    say(
+        f"Restored {file} to {store_at(location).name}.",
+        "Tokens revoked and members removed since the backup work again: before you serve it, "
+        "check each project's `tollbar session list` and `tollbar member list`.",
+    )

@@ -26,6 +26,15 @@ class Identity(Struct, frozen=True, kw_only=True):
     grants: Sequence[str | Grant]
     expires_at: datetime | None = None
 
+    def __post_init__(self) -> None:
+        for field in ("project", "user", "role", "episode"):
+            if not isinstance(value := getattr(self, field), str):
+                raise TypeError(f"Identity's {field} must be a str, not {type(value).__name__}.")
+        if isinstance(self.grants, str):
+            raise TypeError(f"Identity's grants must be a list: write [{self.grants!r}].")
+        if not isinstance(self.expires_at, datetime | None):
+            raise TypeError("Identity's expires_at must be a datetime or None.")
+
 
 class Caller(Struct, frozen=True):
     """A session, with the credential behind it and the index it is judged against."""

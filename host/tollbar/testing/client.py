@@ -11,7 +11,7 @@ from starlette.datastructures import Headers
 from starlette.types import Message, Receive, Scope, Send
 
 from tollbar import errors
-from tollbar.errors import InvalidRequest, TollbarError
+from tollbar.errors import InvalidRequest, NotFound, TollbarError
 from tollbar.packages.results import encode
 
 _URL_MARKS = "%/?&=+:@,;!$'()*~"
@@ -35,22 +35,35 @@ class Client:
     """Made by `TestHost.acting_as`. It sees and gets what a client with its token would."""
 
     def __init__(
-        self, serve: Callable[[Scope, Receive, Send], None], token: str, package: str
+        self,
+        serve: Callable[[Scope, Receive, Send], None],
+        token: str,
+        package: str,
+        why_absent: Callable[[str], str],
     ) -> None:
+        self._why_absent = why_absent
         self._serve = serve
         self._token = token
         self._package = package
 
-    def call(self, tool: str, /, **arguments: Any) -> Any:
+    def call(self, tool: str, arguments: Mapping[str, Any] | None = None, /, **more: Any) -> Any:
         """The tool's result as JSON values. A failure raises its class from `tollbar.errors`."""
         __tracebackhide__ = True
-        return _answer(self.request("POST", f"/v1/tools/{quote(tool)}", json=arguments))["result"]
+        return self._invoke("tool", tool, {**(arguments or {}), **more})
 
-    def run(self, workflow: str, /, **inputs: Any) -> Any:
+    def run(self, workflow: str, inputs: Mapping[str, Any] | None = None, /, **more: Any) -> Any:
         """Like `call`, for a workflow."""
         __tracebackhide__ = True
-        reply = self.request("POST", f"/v1/workflows/{quote(workflow)}", json=inputs)
-        return _answer(reply)["result"]
+        return self._invoke("workflow", workflow, {**(inputs or {}), **more})
+
+    def _invoke(self, kind: str, name: str, body: dict[str, Any]) -> Any:
+        __tracebackhide__ = True
+        try:
+            return _answer(self.request("POST", f"/v1/{kind}s/{quote(name)}", json=body))["result"]
+        except NotFound as error:
+            # A note, so that the message stays the one that a real caller gets.
+            error.add_note(self._why_absent(f"{kind}:{name}"))
+            raise
 
     def visible(self, kind: str = "tools") -> list[str]:
         """The sorted names, in one section of the catalog, of the package's own surfaces."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import ExitStack
+from functools import partial
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,11 +10,12 @@ from types import ModuleType
 from typing import Any, Self
 
 from anyio.from_thread import BlockingPortal, start_blocking_portal
+from msgspec import Struct, to_builtins
 from starlette.types import Receive, Scope, Send
 
 from tollbar.admin import Admin
 from tollbar.calls.states import States
-from tollbar.errors import SetupError
+from tollbar.errors import SetupError, TollbarError
 from tollbar.host import Host
 from tollbar.packages.discovery.installed import draft_of_module
 from tollbar.packages.package import Package
@@ -38,7 +40,7 @@ class TestHost:
         package: ModuleType,
         /,
         *others: ModuleType,
-        config: Mapping[str, Any] | None = None,
+        config: Mapping[str, Any] | Struct | None = None,
         state: Any = _OWN,
     ) -> None:
         self._modules = (package, *others)
@@ -46,7 +48,8 @@ class TestHost:
             if not isinstance(module, ModuleType):
                 raise TypeError(f"Give a package as its imported module, not as {module!r}.")
         self._id = draft_of_module(package, Limits()).package.id
-        self._settings = {"strict": True, "packages": {self._id: dict(config or {})}}
+        table = to_builtins(config, enc_hook=str) if isinstance(config, Struct) else config
+        self._settings = {"strict": True, "packages": {self._id: dict(table or {})}}
         self._states = {} if state is _OWN else {self._id: state}
         self._episodes = count(1)
         self._stack = ExitStack()
@@ -63,7 +66,8 @@ class TestHost:
                 stack.enter_context(portal.wrap_async_context_manager(host))
             except SetupError as error:
                 # Without the event loop's frames, which would bury the faults.
-                raise SetupError(str(error)) from None
+                text = str(error).replace(" tollbar.toml: ", " the argument `config`: ")
+                raise SetupError(text) from None
             self._running, self._stack = (host, portal), stack.pop_all()
         return self
 
@@ -101,7 +105,15 @@ class TestHost:
             episode=episode or f"test-{next(self._episodes)}",
             grants=grants or ["*=*:unlimited"],
         )
-        return Client(self._serve, minted.token, self._id)
+        return Client(self._serve, minted.token, self._id, partial(self._why, minted.credential_id))
+
+    def _why(self, credential: str, surface: str) -> str:
+        try:
+            found = self.admin.explain(surface, credential=credential)
+        except TollbarError:
+            return f"No {surface.partition(':')[0]} has that name: each is {self._id}_<its own id>."
+        checks = (check for verdict in found.sessions or () for check in verdict.checks)
+        return " ".join(check.sentence for check in checks if not check.passed)
 
     def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
         host, portal = self._parts()
