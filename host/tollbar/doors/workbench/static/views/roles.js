@@ -37,7 +37,7 @@ export default function rolesView(context) {
   }
   return page(
     "Roles",
-    "Which features each role holds. A lower priority is stronger, and a change applies to the next request.",
+    "The features that each role holds. A lower priority is stronger.",
     primary("plus", "New role", async () => (await create(context.session)) && changed()),
     h(".toolbar", searchBox("Search features", onsearch)),
     body,
