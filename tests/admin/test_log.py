@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.support.ledgers import change
-from tollbar.admin import log as admin_log
+from tollbar.admin.history import log as admin_log
 from tollbar.store import log as store_log
 
 

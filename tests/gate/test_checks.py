@@ -108,3 +108,16 @@ def test_a_disabled_package_grants_nothing_until_it_is_enabled(start, tmp_path):
     assert "tips.read" not in features_of(running.admin, "viewer")
     running.admin.packages.enable("tips")
     assert "tips.read" in features_of(running.admin, "viewer")
+
+
+@pytest.mark.parametrize("path", ["site-packages/hook.pth", "new-1.0.dist-info/entry_points.txt"])
+def test_no_tool_writes_where_a_distribution_would_be_found(start, tmp_path, monkeypatch, path):
+    folder = write_files(tmp_path / "app", {"site-packages/present.py": ""})
+    running = start()
+    running.admin.sources.add("app", folder)
+    monkeypatch.syspath_prepend(folder)
+    monkeypatch.syspath_prepend(folder / "site-packages")
+    owner = running.acting_as("owner")
+    assert call(owner, "files_write", uri="source://app/notes.txt", content="x").status_code == 200
+    assert call(owner, "files_write", uri=f"source://app/{path}", content="x").status_code == 403
+    assert not (folder / path).exists()
