@@ -50,7 +50,8 @@ def test_the_guides_first_lines_are_a_whole_package(tmp_path):
         write(block, tmp_path)
     [package] = check(tmp_path / "todo", Limits()).packages
     assert not package.faults
-    assert [(s.name, s.roles) for s in package.surfaces] == [("todo_add", ["owner", "member"])]
+    [tool] = package.surfaces
+    assert (tool.name, tool.roles) == ("todo_add", ["owner", "manager", "member"])
 
 
 def test_the_guides_config_is_one_that_the_host_reads(tmp_path):
