@@ -31,6 +31,8 @@ class Section(Struct, frozen=True, kw_only=True, rename="kebab", forbid_unknown_
 
 class Limits(Section, frozen=True):
     body_bytes: Count = 4 * MIB
+    json_containers: Count = 250_000
+    decoded_bytes: Count = 128 * MIB
     commit_bytes: Count = 8 * MIB
     commit_objects: Count = 10_000
     result_bytes: Count = 4 * MIB

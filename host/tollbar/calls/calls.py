@@ -196,7 +196,7 @@ class Calls:
                 self._watchers.observe(caller, call, answer.status, seconds)
 
         def start(done: Done) -> Awaitable[Outcome]:
-            invocation = Invocation(id, charge, timeout, self._ledger, self._flights.spawn, done)
+            invocation = Invocation(id, charge, timeout, self._ledger, self._flights, done)
             self._flights.spawn(invocation.run(partial(work, id)))
             return invocation.reply
 

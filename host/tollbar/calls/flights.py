@@ -5,6 +5,9 @@ from collections import Counter
 from collections.abc import Coroutine
 from typing import Any
 
+import anyio
+
+from tollbar.calls.alarms import Alarms
 from tollbar.errors import TooManyRequests, Unavailable
 
 
@@ -14,6 +17,9 @@ class Flights:
         self._counts: Counter[str | None] = Counter()
         self._tasks: set[asyncio.Task[None]] = set()
         self._landed: asyncio.Event | None = None
+        self.alarms = Alarms()
+        # anyio would work out anew for each scope which event loop is running.
+        self.new_scope = type(anyio.CancelScope())
 
     def begin(self, root: str | None) -> None:
         """Count a call against a minted credential. A nested one has none: its parent counts."""

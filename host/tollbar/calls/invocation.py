@@ -2,12 +2,12 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Coroutine
-from typing import Any
+from collections.abc import Awaitable, Callable
 
 import anyio
 
 from tollbar.calls.charging import Charge, conclude
+from tollbar.calls.flights import Flights
 from tollbar.calls.ledger import Ledger
 from tollbar.calls.outcome import Outcome
 from tollbar.errors import Timeout, TollbarError, Unavailable
@@ -20,7 +20,7 @@ RETRY_PAUSES = (0.05, 0.2, 0.5, 1, 2)
 class Invocation:
     """Without a charge nothing is recorded: resources and commands are not metered."""
 
-    __slots__ = ("_charge", "_done", "_id", "_ledger", "_scope", "_spawn", "_timeout", "reply")
+    __slots__ = ("_charge", "_done", "_flights", "_id", "_ledger", "_scope", "_timeout", "reply")
 
     def __init__(
         self,
@@ -28,16 +28,16 @@ class Invocation:
         charge: Charge | None,
         timeout: float,
         ledger: Ledger,
-        spawn: Callable[[Coroutine[Any, Any, None]], None],
+        flights: Flights,
         done: Callable[[Outcome | TollbarError], None],
     ) -> None:
         self._id = id
         self._charge = charge
         self._timeout = timeout
         self._ledger = ledger
-        self._spawn = spawn
+        self._flights = flights
         self._done = done
-        self._scope = anyio.CancelScope()
+        self._scope = flights.new_scope()
         self.reply: asyncio.Future[Outcome] = asyncio.get_running_loop().create_future()
 
     async def run(self, work: Callable[[], Awaitable[Outcome]]) -> None:
@@ -50,10 +50,10 @@ class Invocation:
                 verdict = error
             if verdict is not None:
                 return self._answer(verdict)
-        timer = asyncio.get_running_loop().call_later(self._timeout, self._expire)
+        self._flights.alarms.set(self._expire, self.reply.get_loop().time() + self._timeout)
         with self._scope:
             outcome = await work()
-        timer.cancel()
+        self._flights.alarms.clear(self._expire)
         if not self._scope.cancel_called:
             await self._settle(outcome)
         return None
@@ -65,7 +65,7 @@ class Invocation:
             f"The call did not finish within its limit of {self._timeout:g} s (call-seconds, "
             "unless the tool sets its own timeout), and may or may not have taken effect."
         )
-        self._spawn(self._settle(Outcome(self._id, "indeterminate", error=error)))
+        self._flights.spawn(self._settle(Outcome(self._id, "indeterminate", error=error)))
 
     async def _settle(self, outcome: Outcome) -> None:
         if self._charge is None:

@@ -4,19 +4,23 @@ import asyncio
 import logging
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
+from functools import partial
 from typing import Any
 
 from starlette.requests import ClientDisconnect
-from starlette.routing import BaseRoute, Router
-from starlette.types import Message, Receive, Scope, Send
+from starlette.routing import BaseRoute, Route, Router
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from tollbar.calls.alarms import Alarms
 from tollbar.doors import a2a, mcp, rest, workbench
 from tollbar.doors.address import Address
 from tollbar.doors.http import error_response
 from tollbar.doors.services import Services
+from tollbar.doors.workload import LIGHT_BYTES, SHARE, Share, Workload
 from tollbar.errors import InternalError, TollbarError, TooSlow, Unavailable
 from tollbar.settings import Limits
 from tollbar.telemetry import Telemetry
+from tollbar.weighing import weight
 
 log = logging.getLogger("tollbar.doors")
 
@@ -35,8 +39,12 @@ class App:
     ) -> None:
         self._address = address
         self._body_seconds = limits.body_seconds
+        self._workload = Workload(limits.decoded_bytes)
         self._lifespan = lifespan
         self._router: Router | None = None
+        self._fixed: dict[str, ASGIApp] = {}
+        """The doors that take every method at one path, and so need no routing."""
+        self._alarms = Alarms()
         self._telemetry: Telemetry | None = None
 
     @property
@@ -47,6 +55,13 @@ class App:
     def open(self, services: Services) -> None:
         routes = [route for door in (mcp, a2a, workbench, rest) for route in door.routes(services)]
         self._router = Router(routes, redirect_slashes=False)
+        self._fixed = {
+            route.path: route.app
+            for route in routes
+            if isinstance(route, Route) and not (route.param_convertors or route.methods)
+        }
+        # The last start may have been on another event loop.
+        self._alarms = Alarms()
         self._telemetry = services.calls.telemetry
 
     def close(self) -> None:
@@ -64,18 +79,19 @@ class App:
             await send({"type": "websocket.close"})
 
     async def _request(self, scope: Scope, receive: Receive, send: Send) -> None:
-        started, upload = False, Upload(scope, receive, self._body_seconds)
+        started = False
+        upload = Upload(scope, receive, self._body_seconds, self._workload, self._alarms)
 
         async def reply(message: Message) -> None:
             nonlocal started
             if message["type"] == "http.response.start":
                 started = True
-                headers = message.get("headers", [])
-                names = [name for name, _ in headers]
-                message["headers"] = [*headers, *(h for h in DEFAULT_HEADERS if h[0] not in names)]
+                message["headers"] = headers = list(message.get("headers", ()))
+                given = dict(headers)
+                headers += [header for header in DEFAULT_HEADERS if header[0] not in given]
                 if upload.blocks_connection:
                     # Hypercorn hangs up then. Unwarned, a client would lose its next request.
-                    message["headers"].append((b"connection", b"close"))
+                    headers.append((b"connection", b"close"))
             await send(message)
 
         try:
@@ -85,7 +101,9 @@ class App:
                     "The host is not running: enter `async with host`, "
                     "or run the lifespan of `host.app`."
                 )
-            await self._router(self._address.below_prefix(scope), upload.receive, reply)
+            scope = self._address.below_prefix(scope)
+            door = None if scope.get("root_path") else self._fixed.get(scope["path"])
+            await (door or self._router)(scope, upload.receive, reply)
         except ClientDisconnect:
             pass
         except Exception as error:
@@ -95,6 +113,9 @@ class App:
                 unexpected = InternalError("The request failed. The host's log has the cause.")
                 public = error if isinstance(error, TollbarError) else unexpected
                 await error_response(public)(scope, receive, reply)
+        finally:
+            for share in upload.shares:
+                share.release()
 
     async def _live(self, receive: Receive, send: Send) -> None:
         await receive()
@@ -115,26 +136,56 @@ class App:
 class Upload:
     """A request's body. One deadline covers all of it, so a trickle cannot put that off."""
 
-    __slots__ = ("_arrived", "_deadline", "_receive", "_scope", "_seconds")
+    __slots__ = (
+        "_alarms",
+        "_arrived",
+        "_deadline",
+        "_receive",
+        "_scope",
+        "_seconds",
+        "_size",
+        "_weight",
+        "_workload",
+        "shares",
+    )
 
-    def __init__(self, scope: Scope, receive: Receive, seconds: float) -> None:
+    def __init__(
+        self, scope: Scope, receive: Receive, seconds: float, workload: Workload, alarms: Alarms
+    ) -> None:
         self._scope = scope
         self._receive = receive
         self._seconds = seconds
         self._deadline = asyncio.get_running_loop().time() + seconds
+        self._alarms = alarms
         self._arrived = False
+        self._workload = workload
+        self._size = self._weight = 0
+        # A list, so that the routers' copies of the scope see what is added later.
+        self.shares: list[Share] = []
+        scope[SHARE] = self.shares
 
     async def receive(self) -> Message:
         if self._arrived:
             return await self._receive()
+        timeout = asyncio.Timeout(None)
+        expire = partial(timeout.reschedule, self._deadline)
+        self._alarms.set(expire, self._deadline)
         try:
-            async with asyncio.timeout_at(self._deadline):
+            async with timeout:
                 message = await self._receive()
         except TimeoutError:
             raise TooSlow(
                 f"The body did not arrive within the limit body-seconds ({self._seconds:g})."
             ) from None
+        finally:
+            self._alarms.clear(expire)
         self._arrived = not message.get("more_body")
+        self._size += len(chunk := message.get("body", b""))
+        if self._size > LIGHT_BYTES:
+            self._weight += weight(chunk)
+            if self._arrived and message["type"] == "http.request":
+                share = await self._workload.take(self._size, self._weight, self._deadline)
+                self.shares.append(share)
         return message
 
     @property

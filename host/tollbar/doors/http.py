@@ -12,6 +12,7 @@ from tollbar.doors.address import header_values
 from tollbar.doors.services import Services
 from tollbar.errors import InvalidRequest, InvalidSession, SessionAbsent, TollbarError, TooLarge
 from tollbar.gate import Caller
+from tollbar.weighing import has_more_containers
 
 T = TypeVar("T")
 BEARER = re.compile(rb"bearer +([A-Za-z0-9._~+/-]+=*) *", re.IGNORECASE)
@@ -46,6 +47,15 @@ async def read_body(scope: Scope, receive: Receive, limit: int, name: str = "bod
         if within and not message.get("more_body"):
             return b"".join(chunks)
     raise TooLarge(f"The request's body is over the limit {name} ({limit}).")
+
+
+def check_containers(body: bytes, limit: int) -> None:
+    """Refuse JSON that is within the limit on bytes, but would be huge once decoded."""
+    if has_more_containers(body, limit):
+        raise TooLarge(
+            f"The request's JSON has more arrays and objects than the limit json-containers "
+            f"({limit}): send fewer at a time."
+        )
 
 
 def decode(body: bytes, type: type[T]) -> T:

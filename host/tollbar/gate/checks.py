@@ -1,6 +1,7 @@
 """The checks that a surface must pass to reach a caller. `explain` reports these same verdicts."""
 
 from collections.abc import Iterator
+from operator import attrgetter
 from typing import Literal
 
 from msgspec import Struct
@@ -20,6 +21,9 @@ class Check(Struct, frozen=True):
     passed: bool
     subject: str = ""
     """The scope, feature, reason for absence or `KIND:NAME` that was judged."""
+
+
+_passed = attrgetter("passed")
 
 
 def placement_checks(caller: Caller, package: Package) -> Iterator[Check]:
@@ -49,7 +53,7 @@ def checks(caller: Caller, surface: Surface, configs: Configs) -> Iterator[Check
 
 
 def passes(caller: Caller, surface: Surface, configs: Configs) -> bool:
-    return all(check.passed for check in checks(caller, surface, configs))
+    return all(map(_passed, checks(caller, surface, configs)))
 
 
 def absence(caller: Caller, package: Package, configs: Configs) -> str | None:

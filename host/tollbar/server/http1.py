@@ -5,22 +5,39 @@ its idle timer, and on HTTP/2 carries a hundred requests that each stall on thei
 """
 
 import sys
+import time
 from collections.abc import Awaitable, Callable
+from email.utils import formatdate
+from itertools import chain
 from typing import Any
 
 import h11
 from hypercorn.asyncio.worker_context import WorkerContext
 from hypercorn.config import Config
-from hypercorn.protocol.h11 import H11Protocol
+from hypercorn.events import RawData
+from hypercorn.protocol.events import Request
+from hypercorn.protocol.h11 import STREAM_ID, H11Protocol
+from hypercorn.protocol.http_stream import HTTPStream
+from hypercorn.typing import H11SendableEvent
 
 from tollbar.errors import InvalidRequest, TollbarError, TooLarge
 from tollbar.settings import Limits
 
 
+class Dated(Config):
+    """Adds only `date` to a reply, and spells that once a second."""
+
+    _second, _date = 0, b""
+
+    def response_headers(self, protocol: str) -> list[tuple[bytes, bytes]]:
+        if (second := int(time.time())) != self._second:
+            self._second, self._date = second, formatdate(second, usegmt=True).encode()
+        return [(b"date", self._date)]
+
+
 def new_config(limits: Limits) -> Config:
-    config = Config()
+    config = Dated()
     config.errorlog = None
-    config.include_server_header = False
     config.keep_alive_max_requests = sys.maxsize
     config.h11_max_incomplete_size = limits.header_bytes
     return config
@@ -41,6 +58,8 @@ class Http1(H11Protocol):
         context: Any = WorkerContext(None)
         state: Any = {}
         super().__init__(app, config, context, spawner, state, False, client, server, send)
+        self._head = b""
+        """A reply's head, which waits for the body so that one packet can carry both."""
 
     @property
     def is_unanswered(self) -> bool:
@@ -55,23 +74,41 @@ class Http1(H11Protocol):
             raise InvalidRequest("This host speaks HTTP/1.1: leave HTTP/2 to a proxy in front.")
 
     async def _create_stream(self, request: h11.Request) -> None:
-        size, names = len(request.target), set()
-        for name, value in request.headers.raw_items():
-            size += len(name) + len(value)
-            names.add(name.lower())
+        headers = [(name.lower(), value) for name, value in request.headers.raw_items()]
+        size, names = len(request.target) + sum(map(len, chain(*headers))), dict(headers)
         if size > self.config.h11_max_incomplete_size:
             raise self._too_large()
         if b"content-length" in names and b"transfer-encoding" in names:
             # A proxy could read it the other way, and so pass on a request that it never saw.
             raise InvalidRequest("Send Content-Length or Transfer-Encoding, not both.")
-        if b"upgrade" in names:
-            request = h11.Request(
-                method=request.method,
-                target=request.target,
-                headers=[header for header in request.headers if header[0] != b"upgrade"],
-                http_version=request.http_version,
-            )
-        await super()._create_stream(request)
+        self.stream = HTTPStream(
+            self.app,
+            self.config,
+            self.context,
+            self.task_group,
+            self.ssl,
+            self.client,
+            self.server,
+            self.stream_send,
+            STREAM_ID,
+        )
+        version, method = request.http_version.decode(), request.method.decode().upper()
+        await self.stream.handle(
+            Request(STREAM_ID, headers, version, method, request.target, self.connection_state)
+        )
+
+    async def _send_h11_event(self, event: H11SendableEvent) -> None:
+        try:
+            data, self._head = self._head + self.connection.send(event), b""
+        except h11.LocalProtocolError:
+            if self.connection.their_state is not h11.ERROR:
+                raise
+            return
+        # A stream's head goes at once: its first part may be long in coming.
+        if type(event) is h11.Response and b"\r\ncontent-length: " in data:
+            self._head = data
+        elif data:
+            await self.send(RawData(data))
 
     async def _send_error_response(self, status_code: int) -> None:
         if status_code == 431:

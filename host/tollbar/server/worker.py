@@ -20,8 +20,12 @@ from tollbar.settings import Settings
 
 log = logging.getLogger("tollbar.server")
 
+YOUNG_OBJECTS = 10_000
+"""Python's 700 is less than the calls in flight hold, so it would search those for garbage."""
+
 
 def work(settings: Settings, listener: socket.socket, ready: Callable[[], None]) -> None:
+    gc.set_threshold(YOUNG_OBJECTS)
     host = Host(config=settings)
     with (
         logging_to_stderr(settings, host.scrub),

@@ -24,6 +24,7 @@ def path_of(location: str | os.PathLike[str]) -> Path:
 
 class SqliteConnection(Connection):
     def __init__(self, path: Path, seconds: float = 10) -> None:
+        self.is_sound = True
         self.raw = sqlite3.connect(
             f"{path.as_uri()}?mode=rw",
             uri=True,
@@ -141,8 +142,13 @@ class SqliteStore(Store):
 
     async def lookup(self, query: Callable[..., T], *arguments: Any) -> T:
         # A WAL reader never waits for a writer, and a read by key is quicker than a thread hop.
-        with self._connection(self._readers) as db:
+        db = self._take(self._readers)
+        try:
             return query(db, *arguments)
+        except sqlite3.Error as error:
+            raise self._failure(error, db) from error
+        finally:
+            _put_back(db, self._readers)
 
     def enlist(self) -> int:
         with self._turn():
@@ -185,21 +191,34 @@ class SqliteStore(Store):
 
     @contextmanager
     def _connection(self, idle: deque[SqliteConnection]) -> Iterator[SqliteConnection]:
-        db, sound = None, True
+        db = self._take(idle)
         try:
-            try:
-                db = idle.pop()
-            except IndexError:
-                self._check_in_place()
-                db = SqliteConnection(self.path, self._seconds)
             yield db
         except sqlite3.Error as error:
-            # A connection that was opened read-only stays so: a new one lets the host recover.
-            sound = False
-            busy = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY
-            raise (timed_out(self._seconds) if busy else unavailable()) from error
+            raise self._failure(error, db) from error
         finally:
-            if db is not None and sound and len(idle) < IDLE_CONNECTIONS:
-                idle.append(db)
-            elif db is not None:
-                db.raw.close()
+            _put_back(db, idle)
+
+    def _take(self, idle: deque[SqliteConnection]) -> SqliteConnection:
+        try:
+            return idle.pop()
+        except IndexError:
+            self._check_in_place()
+        try:
+            return SqliteConnection(self.path, self._seconds)
+        except sqlite3.Error as error:
+            raise self._failure(error) from error
+
+    def _failure(self, error: sqlite3.Error, db: SqliteConnection | None = None) -> Unavailable:
+        if db:
+            # A connection that was opened read-only stays so: a new one lets the host recover.
+            db.is_sound = False
+        busy = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY
+        return timed_out(self._seconds) if busy else unavailable()
+
+
+def _put_back(db: SqliteConnection, idle: deque[SqliteConnection]) -> None:
+    if db.is_sound and len(idle) < IDLE_CONNECTIONS:
+        idle.append(db)
+    else:
+        db.raw.close()

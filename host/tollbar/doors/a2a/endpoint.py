@@ -10,8 +10,9 @@ from tollbar.doors.a2a.messages import Envelope, read_envelope
 from tollbar.doors.a2a.methods import METHODS, Method, Request
 from tollbar.doors.a2a.tasks import Current, Legacy
 from tollbar.doors.address import header_values
-from tollbar.doors.http import json_response, read_body, sign_in
+from tollbar.doors.http import check_containers, json_response, read_body, sign_in
 from tollbar.doors.services import Services
+from tollbar.doors.workload import share_of
 from tollbar.errors import MethodNotAllowed, TollbarError
 
 VERSIONS = {version.name: version for version in (Current(), Legacy())}
@@ -29,6 +30,7 @@ class Endpoint:
             if scope["method"] != "POST":
                 raise MethodNotAllowed("This endpoint takes JSON-RPC by POST.")
             body = await read_body(scope, receive, services.settings.limits.body_bytes)
+            check_containers(body, services.settings.limits.json_containers)
             envelope = read_envelope(body)
             id = envelope.id if type(envelope.id) in (str, int, float) else None
             if id is None or envelope.jsonrpc != "2.0" or not isinstance(envelope.method, str):
@@ -37,7 +39,7 @@ class Endpoint:
                     'A request has "jsonrpc": "2.0", a "method", and a string or number as "id".',
                 )
             version = _version(scope)
-            request = Request(services, caller, version, envelope.params)
+            request = Request(services, caller, version, envelope.params, share_of(scope))
             result = await _method(envelope, version)(request)
             response = json_response({"jsonrpc": "2.0", "id": id, "result": result})
         except (RpcError, TollbarError) as cause:

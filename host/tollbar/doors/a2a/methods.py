@@ -25,6 +25,7 @@ from tollbar.doors.a2a.messages import (
 )
 from tollbar.doors.a2a.tasks import STATES, Current, Json
 from tollbar.doors.services import Services
+from tollbar.doors.workload import Share
 from tollbar.errors import InvalidRequest, TaskIndeterminate
 from tollbar.gate import Caller
 from tollbar.store.receipts import Receipt, Status
@@ -51,6 +52,7 @@ class Request:
     caller: Caller
     version: Current
     params: Raw
+    share: Share | None
 
 
 Method = Callable[[Request], Awaitable[Json]]
@@ -85,15 +87,22 @@ async def _start(request: Request, call: Call, origin: Origin) -> Outcome:
     calls, caller, started = request.services.calls, request.caller, asyncio.Event()
     origin = structs.replace(origin, started=started.set)
     answer = asyncio.create_task(calls.tool(caller, call.skill, call.arguments, origin))
-    answer.add_done_callback(lambda _: started.set())
-    try:
-        await started.wait()
-        if answer.done():
-            return answer.result()
-        return Outcome(invocation_id(caller.session.episode, origin.task_id), "running")
-    finally:
-        # This ends the waiting. The host owns the call itself.
-        answer.cancel()
+    if request.share:
+        request.share.hold()
+
+    def ended(answer: asyncio.Task[Outcome]) -> None:
+        started.set()
+        if request.share:
+            request.share.release()
+        if not answer.cancelled():
+            # The request may be long gone, and asyncio logs an error that nobody has read.
+            answer.exception()
+
+    answer.add_done_callback(ended)
+    await started.wait()
+    if answer.done():
+        return answer.result()
+    return Outcome(invocation_id(caller.session.episode, origin.task_id), "running")
 
 
 async def get_task(request: Request) -> Json:

@@ -7,7 +7,7 @@ from starlette.responses import PlainTextResponse
 from starlette.types import Receive, Scope, Send
 
 from tollbar.doors.address import header_values
-from tollbar.doors.http import read_body, sign_in
+from tollbar.doors.http import check_containers, read_body, sign_in
 from tollbar.doors.mcp.messages import (
     INVALID_REQUEST,
     Id,
@@ -54,6 +54,7 @@ class Endpoint:
                 )
                 return await PlainTextResponse(text, 405, {"Allow": "POST"})(scope, receive, send)
             body = await read_body(scope, receive, self._limits.body_bytes)
+            check_containers(body, self._limits.json_containers)
         except TollbarError as error:
             if error.status == 401 or isinstance(error, InvalidSession):
                 refusal = PlainTextResponse(f"{error}\n", 401, {"WWW-Authenticate": "Bearer"})

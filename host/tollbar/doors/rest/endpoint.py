@@ -13,7 +13,7 @@ from starlette.responses import Response
 from starlette.routing import compile_path
 
 from tollbar.admin.admin import CallerAdmin
-from tollbar.doors.http import decode, json_response, read_body
+from tollbar.doors.http import check_containers, decode, json_response, read_body
 from tollbar.doors.services import Services
 from tollbar.errors import InvalidRequest
 from tollbar.gate import Caller
@@ -88,8 +88,12 @@ class Endpoint:
                 raise InvalidRequest("The query holds a character that is not printable.")
             arguments["query"] = _convert(query, hints["query"], "query")
         if "body" in hints:
-            limit = getattr(exchange.services.settings.limits, self.limit.replace("-", "_"))
+            limits = exchange.services.settings.limits
+            limit = getattr(limits, self.limit.replace("-", "_"))
             body = await read_body(request.scope, request.receive, limit, self.limit)
+            # A commit's payloads are never decoded.
+            if self.limit == "body-bytes":
+                check_containers(body, limits.json_containers)
             arguments["body"] = decode(body or b"{}", hints["body"])
         if inspect.iscoroutinefunction(self.handler):
             value = await self.handler(exchange, **arguments)

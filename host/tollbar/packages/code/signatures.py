@@ -18,11 +18,15 @@ from tollbar.packages.code.schemas import Schemas, described, object_schema, wit
 from tollbar.packages.code.shapes import Fields, Mismatch, Schema, Shape, spell
 from tollbar.packages.names import Invalid
 from tollbar.packages.surfaces import Handler, Parameter
+from tollbar.settings import Limits
+from tollbar.weighing import has_more_containers
 from tollbar_sdk import Context, Request, Session, SyncContext
 from tollbar_sdk.declarations import CONFIG_MARK
 
 _EMPTY = inspect.Parameter.empty
 _BY_NAME = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
+_MOST_CONTAINERS = Limits().json_containers
+"""In a string that is decoded here: no door has counted those."""
 _UNHINTED = {
     "ctx": "write `ctx: Context`",
     "self": "decorate the method of an instance, as in `search = tool(client.search)`",
@@ -81,6 +85,8 @@ class Binder:
             if self.kind != "tool" and "array" in shape.kinds:
                 decoded[name] = [text]
             with suppress(msgspec.DecodeError, UnicodeError):
+                if has_more_containers(text.encode(), _MOST_CONTAINERS):
+                    continue
                 if isinstance(value := msgspec.json.decode(text), dict | list):
                     decoded[name] = value
         return decoded
