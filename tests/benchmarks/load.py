@@ -15,7 +15,8 @@ from msgspec import Struct
 from tests.support.mcp import MODERN, message
 
 STATUS = re.compile(rb"HTTP/1\.1 200 .*?\r\ncontent-length: (\d+)\r\n", re.IGNORECASE | re.DOTALL)
-BUILT_IN = ("files_", "skills_")
+OTHERS = ("files_", "skills_", "notes_")
+"""Tollbar also lists the packages that are installed beside it."""
 PATIENCE_SECONDS = 120
 FIRST_NUMBER = 10**9
 NUMBER = 1_234_567_890
@@ -107,7 +108,7 @@ class Lists(Work):
 
     def is_right(self, number, body):
         reply = msgspec.json.decode(body, type=ListReply)
-        names = [tool.name for tool in reply.result.tools if not tool.name.startswith(BUILT_IN)]
+        names = [tool.name for tool in reply.result.tools if not tool.name.startswith(OTHERS)]
         return reply.id == number and sorted(names) == self._names
 
 
