@@ -1,26 +1,34 @@
 import inspect
 import json
 import re
+import shutil
+from importlib import import_module
 from typing import get_overloads
 
 import msgspec
 import pytest
 
 import tollbar_sdk
-from tests.docs.pages import DOCS, blocks, run_page, write
+from tests.docs.pages import DOCS, PAGES, blocks, prose, run_page, write
 from tollbar import Host, Identity, testing
 from tollbar.authoring.report import check
 from tollbar.packages.manifest import Manifest, PackageRequires, manifest_schema
 from tollbar.settings import Limits, load_settings
 from tollbar_sdk import hooks
 
-RUNNABLE = [page.name for page in sorted(DOCS.glob("*.md")) if any(b.action for b in blocks(page))]
+RUNNABLE = [name for name, page in PAGES.items() if any(block.action for block in blocks(page))]
 GUIDES = ["authors.md", "packages.md", "embedding.md"]
+A_HOST = """
+tollbar init --owner sam
+tollbar session mint --episode ep1 --grant '*=*:100' --out token
+tollbar serve
+"""
+GIVEN = {"http.md": A_HOST, "a2a.md": A_HOST}
+"""What a page takes for granted."""
 
 
 def words_in_code(page):
-    prose = re.sub(r"(?ms)^```.*?^```$", "", (DOCS / page).read_text("utf-8"))
-    return set(re.findall(r"[\w$]+", " ".join(re.findall(r"`([^`]+)`", prose))))
+    return set(re.findall(r"[\w$]+", " ".join(re.findall(r"`([^`]+)`", prose(PAGES[page])))))
 
 
 def public(namespace):
@@ -29,7 +37,9 @@ def public(namespace):
 
 @pytest.mark.parametrize("page", RUNNABLE)
 def test_a_pages_code_runs(page, tmp_path):
-    assert run_page(DOCS / page, tmp_path)
+    if "curl " in PAGES[page].read_text("utf-8") and not shutil.which("curl"):
+        pytest.skip("Its examples need curl.")
+    assert run_page(PAGES[page], tmp_path, GIVEN.get(page, ""))
 
 
 @pytest.mark.parametrize("page", GUIDES)
@@ -43,6 +53,25 @@ def test_a_failing_test_in_a_page_fails_the_run(tmp_path):
     page.write_text("```python file=test_it.py\ndef test_it():\n    assert 1 == 2\n```\n")
     with pytest.raises(AssertionError, match="1 failed"):
         run_page(page, tmp_path)
+
+
+def test_output_that_a_page_shows_must_be_printed(tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text("```sh run\necho one\n# two\n```\n")
+    with pytest.raises(AssertionError, match="did not print 'two'"):
+        run_page(page, tmp_path)
+
+
+def test_the_readmes_tool_counts(tmp_path, tollbar_host, monkeypatch):
+    [code] = [block for block in blocks(PAGES["README.md"]) if block.language == "python"]
+    write(code._replace(action="file=readme_tally/__init__.py"), tmp_path)
+    manifest = {"id": "tally", "requires": {"providesFeatures": ["tally.write"]}}
+    (tmp_path / "readme_tally/tollbar.json").write_text(json.dumps(manifest))
+    monkeypatch.syspath_prepend(tmp_path)
+    host = tollbar_host(import_module("readme_tally"))
+    owner = host.acting_as("owner")
+    assert [owner.call("tally_count", name=name) for name in "aab"] == [1, 2, 1]
+    assert host.acting_as("viewer").visible("tools") == []
 
 
 def test_the_guides_first_lines_are_a_whole_package(tmp_path):
