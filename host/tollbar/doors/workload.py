@@ -1,6 +1,7 @@
 """The memory for bodies that have arrived and are being worked on."""
 
 import asyncio
+import gc
 
 from starlette.types import Scope
 
@@ -18,6 +19,7 @@ class Workload:
         self._limit = limit
         self._taken = 0
         self._waiting = 0
+        self._uncollected = 0
         self._freed = asyncio.Event()
 
     async def take(self, size: int, weight: int, deadline: float) -> "Share":
@@ -30,6 +32,12 @@ class Workload:
 
     def give_back(self, weight: int) -> None:
         self._taken -= weight
+        self._uncollected += weight
+        if self._uncollected >= self._limit // 4:
+            # An exception often ties its frames, and so a failed call's arguments, into a cycle.
+            # Python counts containers to decide when to look for those, and a body may have few.
+            self._uncollected = 0
+            asyncio.get_running_loop().call_soon(gc.collect)
         self._freed.set()
         self._freed = asyncio.Event()
 
