@@ -66,6 +66,12 @@ def test_only_the_health_check_is_open(site):
         assert error_of(stranger.get(path)) == (401, "SessionAbsent")
 
 
+def test_the_health_check_names_the_method_that_it_takes(site):
+    assert site.client().head("/v1/health").status_code == 200
+    reply = site.client().post("/v1/health")
+    assert (error_of(reply), reply.headers["Allow"]) == ((405, "MethodNotAllowed"), "GET")
+
+
 def test_a_route_gets_its_parameters_and_body_but_never_the_token(site):
     client = site.acting_as("member")
     assert client.get("/packages/site/pages/a%20b?tag=x&tag=y").json() == ["a b", ["x", "y"]]
@@ -77,9 +83,19 @@ def test_a_route_gets_its_parameters_and_body_but_never_the_token(site):
     assert error_of(client.get("/packages/site/pages/lost")) == (404, "ToolError")
 
 
-@pytest.mark.parametrize("body", [b"", b"{", b'"\xff"', b"[" * 100_000], ids=len)
+@pytest.mark.parametrize(
+    "body", [b"", b"{", b'"\xff"', b"[" * 100_000, b'"\\ud800"', b"[NaN]", b"[1e999]"], ids=len
+)
 def test_a_body_that_a_route_cannot_read_as_json_is_the_callers_fault(site, body):
     assert site.acting_as("member").put("/packages/site/pages/a", content=body).status_code == 400
+
+
+def test_a_routes_json_is_held_to_the_limit_on_containers(start, tmp_path):
+    package = make_package(tmp_path, MANIFEST, CODE, FILES)
+    client = start(package, config={"limits": {"json-containers": 3}}).acting_as("member")
+    assert client.put("/packages/site/pages/a", json=[[], {}]).status_code == 200
+    reply = client.put("/packages/site/pages/a", json=[[], {}, []])
+    assert (reply.status_code, "json-containers (3)" in reply.text) == (413, True)
 
 
 def test_a_hidden_route_or_method_answers_as_a_missing_one(site):

@@ -8,4 +8,4 @@ from tollbar.doors.services import Services
 
 def routes(services: Services) -> list[BaseRoute]:
     """The door takes every path that no other has, so it comes last."""
-    return [Route("/v1/health", Health(services), methods=["GET"]), RestDoor(services)]
+    return [Route("/v1/health", Health(services)), RestDoor(services)]

@@ -23,8 +23,12 @@ class Health:
         self._store = services.store
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        response = await choose(scope["method"], [Choice("GET", self._answer)])
+        await response(scope, receive, send)
+
+    async def _answer(self) -> Response:
         await self._store.lookup(read_revision, "default")
-        await json_response({"status": "ok"})(scope, receive, send)
+        return json_response({"status": "ok"})
 
 
 def openapi(exchange: Exchange) -> Response:
