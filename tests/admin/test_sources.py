@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 
+from tests.admin.office import add_folder_package, at
 from tollbar import Host
 from tollbar.admin import Admin
 from tollbar.errors import Conflict, Forbidden, InvalidRequest, NotFound
@@ -102,3 +103,22 @@ def test_not_even_an_owner_manages_sources(admin, tmp_path):
     ):
         with pytest.raises(Forbidden, match="Only the operator"):
             attempt()
+
+
+@pytest.mark.parametrize("first_met", [True, False])
+def test_a_private_package_never_displaces_a_shared_one_of_its_id(office, tmp_path, first_met):
+    ann, owner = office.acting_as("member", user="ann"), office.acting_as("owner")
+    add_folder_package(office.admin, tmp_path, "kit", "user:ann")
+    if first_met:
+        assert ann.get("/v1/skills/kit_tips").status_code == 200
+    add_folder_package(office.admin, tmp_path, "kit")
+
+    def answers():
+        return [owner.get(path).text for path in ("/v1/catalog", at("packages"))]
+
+    beside_it = answers()
+    assert [each.get("/v1/skills/kit_tips").status_code for each in (ann, owner)] == [200, 200]
+    states = {each.scope: each.state for each in office.admin.packages.list() if each.id == "kit"}
+    assert states == {"project": "active", "user:ann": "quarantined"}
+    office.admin.sources.remove("kit-ann")
+    assert answers() == beside_it

@@ -128,8 +128,9 @@ def test_one_folder_in_two_scopes_is_served_once_to_each_caller(tmp_path):
     ("scopes", "taken", "known", "active"),
     [
         (("project", "project"), [], "", ""),
-        (("project", "user:1"), [], "", ""),
-        (("project", "user:1"), [], "b", "b"),
+        (("project", "user:1"), [], "", "a"),
+        (("project", "user:1"), [], "b", "a"),
+        (("project", "project"), [], "b", "b"),
         (("project", "project"), [], "ab", ""),
         (("user:1", "user:2"), [], "", "ab"),
         (("user:1", "user:2"), [("kit", "project")], "a", ""),

@@ -15,6 +15,9 @@ def settle(
 ) -> None:
     """Quarantine each package that meets a rival of its rank or higher. Rank 0 is a newcomer.
 
+    A wider scope comes before rank. If a private package could displace a shared one, those it is
+    hidden from would notice it.
+
     A broken newcomer claims nothing. A broken holder keeps its claim, or a slip in its manifest
     would hand its id, and with that its grants and storage, to a stranger.
     """
@@ -26,9 +29,15 @@ def settle(
     for draft in drafts:
         own = draft.package
         for rival in claims[own.id]:
-            if rival is not own and rank(rival) >= rank(own) and meet(own, rival):
+            prevails = (width(rival.scope), rank(rival)) >= (width(own.scope), rank(own))
+            if rival is not own and prevails and meet(own, rival):
                 lose(draft, _named(rival))
                 break
+
+
+def width(scope: str) -> int:
+    """Of two scopes that overlap, the wider takes in all of the other."""
+    return {"project": 2, "user": 1}.get(scope.partition(":")[0], 0)
 
 
 def lose(draft: Draft, rival: str) -> None:

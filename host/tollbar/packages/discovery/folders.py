@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 from tollbar.documents import Problem
-from tollbar.packages.discovery.clashes import lose, settle
+from tollbar.packages.discovery.clashes import lose, settle, width
 from tollbar.packages.discovery.draft import Draft, printable, real_path
 from tollbar.packages.discovery.entries import add_entries, check_references
 from tollbar.packages.discovery.foreign import PLUGIN_MANIFESTS, read_plugin_manifest
@@ -72,10 +72,8 @@ def load_folders(
 
 def _wider(scopes: list[str], own: str, overlap: Callable[[str, str], bool]) -> str | None:
     """The scope that takes in all of `own`. A folder is not its own rival."""
-    width = {"project": 2, "user": 1}
     for scope in scopes:
-        broader = width.get(scope.partition(":")[0], 0) > width.get(own.partition(":")[0], 0)
-        if broader and overlap(scope, own):
+        if width(scope) > width(own) and overlap(scope, own):
             return scope
     return None
 
