@@ -70,3 +70,17 @@ def test_removing_an_agent_ends_its_sessions_even_if_its_name_is_used_again(offi
     assert member.delete(at("agents", "bot")).status_code == 204
     provision(member)
     assert bot.get("/v1/session").status_code == 401
+
+
+def test_a_team_member_that_the_sessions_grants_hide_cannot_be_provisioned(office):
+    narrow = office.acting_as("member", "project.agents=*:0")
+    assert provision(narrow, "docs_editor").status_code == 404
+    assert provision(narrow, "docs_clerk").is_success
+
+
+def test_an_agents_session_is_revoked_at_the_agents_weaker_priority(office):
+    office.token("viewer")
+    office.admin.agents.provision("docs_chief", name="bot", user="viewer")
+    office.admin.roles.edit("member", grant=["project.members"])
+    session = at("sessions", mint(office, agent="bot").credential_id)
+    assert office.acting_as("member").delete(session).json() == {"revoked": 1}

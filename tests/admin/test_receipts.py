@@ -6,8 +6,9 @@ from urllib.parse import quote
 
 import pytest
 
+from tests.support import a2a
 from tests.support.ledgers import call, change, delegate, shop
-from tests.support.packages import write_files
+from tests.support.packages import make_package, write_files
 from tests.support.processes import wait_for
 from tollbar.store import pruning
 
@@ -209,3 +210,25 @@ def test_pruning_beside_calls_lets_no_task_id_run_twice(running, module):
         pruner.result()
     assert sorted(module.ran) == list(range(30))
     assert running.admin.episodes.show("work").spend == 60
+
+
+def test_a_task_is_its_callers_alone_and_only_while_they_see_its_tool(running):
+    member, auditor = running.acting_as("member"), running.acting_as("owner")
+    call(member, "buy", "t")
+    assert "result" in a2a.rpc(member, "GetTask", {"id": "t"})
+    assert a2a.rpc(auditor, "ListTasks", {})["result"]["tasks"] == []
+    running.admin.roles.edit("member", revoke=["shop.write"])
+    assert a2a.rpc(member, "GetTask", {"id": "t"})["error"]["code"] == -32001
+
+
+def test_a_visible_tool_shows_no_receipt_of_a_hidden_workflow_of_its_name(start, tmp_path):
+    workflow = {"id": "go", "requires": ["twin.run"], "steps": [{"tool": "twin_go"}]}
+    code = "@tool\ndef go() -> None: ..."
+    running = start(make_package(tmp_path, {"id": "twin", "workflows": [workflow]}, code))
+    owner, auditor = running.acting_as("owner"), running.acting_as("admin")
+    owner.post("/v1/workflows/twin_go", json={}).raise_for_status()
+
+    def kinds(client):
+        return {each["kind"] for each in client.get("/v1/receipts").json()["receipts"]}
+
+    assert (kinds(owner), kinds(auditor)) == ({"tool", "workflow"}, {"tool"})

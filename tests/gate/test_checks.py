@@ -121,3 +121,32 @@ def test_no_tool_writes_where_a_distribution_would_be_found(start, tmp_path, mon
     assert call(owner, "files_write", uri="source://app/notes.txt", content="x").status_code == 200
     assert call(owner, "files_write", uri=f"source://app/{path}", content="x").status_code == 403
     assert not (folder / path).exists()
+
+
+def test_callers_whose_grants_pair_the_same_features_and_scopes_differently_differ(start, shop):
+    running = start(shop)
+    buyer = running.acting_as("member", "shop.write=shop:9", "shop.read=till:9")
+    looker = running.acting_as("member", "shop.write=till:9", "shop.read=shop:9")
+    assert "shop_buy" in names_in(buyer, "tools", "shop")
+    assert "shop_buy" not in names_in(looker, "tools", "shop")
+
+
+def test_the_error_of_a_hook_is_explained_without_its_secret(start, tmp_path, monkeypatch):
+    code = """
+    import msgspec
+
+    @config
+    class Config(msgspec.Struct):
+        key: str
+
+    @tool
+    def lamp() -> None: ...
+
+    @hookimpl
+    def tollbar_absent(session, config):
+        raise OSError(f"cannot sign in with {config.key}")
+    """
+    monkeypatch.setenv("LAMP_KEY", "open-sesame")
+    config = {"packages": {"evening": {"key": {"env": "LAMP_KEY"}}}}
+    admin = start(make_package(tmp_path, "evening", code), config=config).admin
+    assert "cannot sign in with [secret]" in repr(admin.explain("evening_lamp", user="owner"))

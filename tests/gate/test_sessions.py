@@ -3,6 +3,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from tests.support.packages import make_package
 from tests.support.shop import call, error_of, names_in
 from tollbar import Identity, TollbarError
 from tollbar.gate.grants import parse_grant
@@ -37,11 +38,14 @@ def test_the_scheme_is_read_in_any_letter_case(start):
     assert running.client().get("/v1/session", headers=headers).json()["user"] == "owner"
 
 
-def test_a_session_ends_at_its_expiry(start):
-    running = start()
+def test_a_session_ends_at_its_expiry(start, shop):
+    running = start(shop)
     minted = running.admin.sessions.mint(episode="e", grants=["*=*:1"], ttl=1)
     time.sleep(max(0, minted.expires_at.timestamp() - time.time()) + 0.01)
-    assert error_of(running.client(minted.token).get("/v1/session")) == (401, "SessionExpired")
+    client = running.client(minted.token)
+    for reply in (client.get("/v1/session"), client.get("/v1/catalog"), call(client, "shop_buy")):
+        assert error_of(reply) == (401, "SessionExpired")
+    assert shop.ran == []
 
 
 def test_the_store_holds_no_token(start):
@@ -114,7 +118,8 @@ def test_a_grant_reads_back_as_it_is_written(text, grant):
 
 
 @pytest.mark.parametrize(
-    "text", ["a", "a=b", "=b:1", "a=:1", "a=b:-1", "a=b:1.5", "a.*=b:1", "a=b:1\n", "a=b c:1"]
+    "text",
+    ["a", "a=b", "=b:1", "a=:1", "a=b:-1", "a=b:1.5", "a.*=b:1", "a=b:1\n", "a=b c:1", "a=\x1b:1"],
 )
 def test_a_malformed_grant_is_refused(text):
     with pytest.raises(TollbarError, match="EFFECT=SCOPE:BUDGET"):
@@ -124,7 +129,10 @@ def test_a_malformed_grant_is_refused(text):
 def login(token):
     if token == "crash":
         raise RuntimeError(f"cannot parse {token}")
+    if token == "untyped":
+        return {"user": "ann", "role": "owner"}
     changes = {
+        "nameless": {"user": ""},
         "ann": {},
         "viewer": {"role": "viewer"},
         "lost": {"project": "nowhere"},
@@ -150,9 +158,10 @@ def test_a_products_own_login_passes_the_same_gate_and_ledger(start, shop, authe
     assert error_of(buy("viewer")) == (404, "NotFound")
     assert buy("ann").status_code == 200
     assert error_of(buy("ann")) == (403, "BudgetExhausted")
-    assert [error_of(buy(t)) for t in ("who", "lost", "intruder")] == [(401, "SessionUnknown")] * 3
+    for token in ("who", "lost", "intruder", "nameless"):
+        assert error_of(buy(token)) == (401, "SessionUnknown")
     assert error_of(buy("late")) == (401, "SessionExpired")
-    assert error_of(buy("crash")) == (503, "Unavailable")
+    assert error_of(buy("crash")) == error_of(buy("untyped")) == (503, "Unavailable")
     assert "cannot parse [token]" in caplog.text
     assert buy(running.token()).status_code == 200
     delegation = running.client("ann").post("/v1/sessions", json={"grants": ["*=*:1"]})
@@ -166,3 +175,17 @@ def test_an_identity_names_the_field_of_a_wrong_type(field, value):
     fields = {"user": "ann", "role": "member", "episode": "chat", "grants": ["*=*:1"]}
     with pytest.raises(TypeError, match=f"Identity's {field}"):
         Identity(**fields | {field: value})
+
+
+def test_a_role_edit_reaches_a_logins_nested_call(start, shop, tmp_path):
+    code = """
+    @tool
+    def errand(ctx: Context) -> object:
+        meanwhile()
+        return ctx.call("shop_buy")
+    """
+    runner = make_package(tmp_path, "runner", code)
+    running = start(shop, runner, authenticate=login)
+    runner.meanwhile = lambda: running.admin.roles.edit("member", revoke=["shop.write"])
+    assert "Unknown tool" in call(running.client("ann"), "runner_errand").text
+    assert shop.ran == []

@@ -137,3 +137,20 @@ def test_a_folder_package_grants_only_if_its_source_is_the_projects(start, tmp_p
     requires = {"providesFeatures": ["diary.read"], "defaultRoleGrants": {"viewer": ["diary.read"]}}
     add_folder_package(admin, tmp_path, "diary", scope, {"requires": requires})
     assert ("diary.read" in features_of(admin, "viewer")) == (scope == "project")
+
+
+def test_a_revoke_holds_against_a_package_that_is_installed_later(start, package):
+    start().admin.roles.edit("viewer", revoke=["docs.read"])
+    assert gains(start, package({"viewer": ["docs.read", "plain"]})) == {"viewer": {"plain"}}
+
+
+def test_a_quarantined_package_grants_nothing_until_it_is_mended(start, package):
+    grants = {"viewer": ["docs.read"]}
+    admin = start(package(grants, code="@tool(cost=2)\ndef free() -> None: ...")).admin
+    assert "docs.read" not in features_of(admin, "viewer")
+    assert gains(start, package(grants)) == {"viewer": {"docs.read"}}
+
+
+def test_a_role_that_no_store_could_name_is_passed_over(start, package):
+    docs = package({"a\0b": ["docs.read"], "viewer": ["docs.read"]})
+    assert gains(start, docs) == {"viewer": {"docs.read"}}
