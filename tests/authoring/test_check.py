@@ -220,3 +220,9 @@ def test_a_wheel_with_no_entry_point_or_past_the_limit_is_refused(bare, monkeypa
     assert "has no entry point" in bare("check a.whl").sentence()
     monkeypatch.setattr(targets, "UNPACKED_BYTES", 1)
     assert "unpacks to over" in bare("check a.whl").sentence()
+
+
+def test_an_operator_is_told_the_configs_keys(bare, project):
+    code = "@config\nclass Config(Struct, rename='kebab'):\n    api_key: str\n    retries: int = 3"
+    project({"id": "kit"}, f"from msgspec import Struct\nfrom tollbar_sdk import config\n{code}")
+    assert "[packages.kit] takes api-key (required), retries.\n" in bare.ok("check")

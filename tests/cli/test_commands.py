@@ -3,12 +3,15 @@
 import re
 import shlex
 from contextlib import closing
+from itertools import product
 from pathlib import Path
 
 import pytest
+from starlette.testclient import TestClient
 
 import tollbar_notes
 from tests.support.packages import write_files
+from tollbar import Host, Identity
 from tollbar.cli import paging
 from tollbar.store import store_at
 from tollbar.store.credentials import credential_id
@@ -284,3 +287,81 @@ def test_a_rule_that_matches_nothing_is_a_warning(cli):
 
 def test_explaining_a_file_says_where_to_look(cli):
     assert "tollbar source list" in cli("explain source://a/b.md --user owner").sentence()
+
+
+def test_a_leavers_other_projects_are_named(cli):
+    for project in ("ops", "web"):
+        cli.ok(f"project create {project} --owner ada")
+    for project in ("default", "ops"):
+        cli.ok(f"member add sam --role member --project {project}")
+    assert "still a member of ops:" in cli.warning("member remove sam")
+    cli.ok("member remove sam --project ops")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "member add ada --role viewer",
+        "member add sam --role nobody",
+        "role grant viewer notes.raed",
+        "role revoke viewer notes.write",
+        "agent list",
+        "source list",
+        "source remove docs",
+        "session list",
+        "session revoke --episode gone",
+        "episode list",
+        "explain notes_add --user ada",
+    ],
+)
+def test_a_suggested_command_acts_in_the_same_project(cli, line):
+    cli.ok("project create ops --owner ada")
+    done = cli(f"--project ops {line}")
+    suggested = re.findall(r"`(tollbar .*?)`", done.out + done.err)
+    assert suggested and all(each.endswith(" --project ops") for each in suggested), done
+
+
+def test_a_package_installed_or_upgraded_since_the_start_says_to_restart(cli, install, db):
+    def restart():
+        with TestClient(Host(db).app):
+            pass
+
+    restart()
+    folder = install("kit", "@tool\ndef ping(): ...")
+    assert "last started without kit: restart" in cli.warning("explain kit_ping --user owner")
+    restart()
+    cli.ok("explain kit_ping --user owner")
+    assert "restart" not in cli.ok("package list")
+    metadata = next(folder.parent.glob("*.dist-info/METADATA"))
+    metadata.write_text(metadata.read_text().replace("Version: 1.0", "Version: 1.1"))
+    drift = "last started with kit 1.0, and 1.1 is installed now"
+    assert drift in cli.ok("package list") and drift in cli.warning("explain kit_ping --user owner")
+
+
+@pytest.mark.parametrize("scope", ["project", "user:owner"])
+def test_explain_judges_a_user_in_a_role_as_the_host_judges_a_login(cli, start, scope):
+    def login(token):
+        user, role = token.split(":")
+        return Identity(user=user, role=role, episode="login", grants=["*=*:unlimited"])
+
+    host = start(tollbar_notes, authenticate=login)
+    cli.ok(f"package scope notes {scope}")
+    served = {}
+    for user, role in product(["42", "owner"], ["member", "viewer"]):
+        served[user, role] = add_note(host.client(f"{user}:{role}")) == 200
+        found = cli.json(f"explain notes_add --user {user} --role {role}")
+        assert found["role"]["allowed"] == served[user, role]
+    assert served["owner", "member"] and not served["owner", "viewer"]
+    assert served["42", "member"] == (scope == "project")
+
+
+def test_explain_refuses_a_role_that_is_misspelt_or_has_no_user(cli):
+    assert "try member" in cli("explain notes_add --user 42 --role Member").sentence()
+    assert "with --user" in cli("explain notes_add --agent a --role member").sentence(2)
+    assert "no session" not in cli.ok("explain notes_add --user 42 --role member")
+
+
+def test_explain_offers_one_fix_once(cli, host):
+    id = credential_id(host.token("member", "notes.read=*:5"))
+    said = cli.ok("explain notes_add --credential", id)
+    assert (said.count("FAIL"), said.count("$ tollbar session mint")) == (2, 1)

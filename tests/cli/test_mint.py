@@ -3,12 +3,14 @@ import os
 import re
 import shutil
 import stat
+from datetime import datetime
 from pathlib import Path
 
 import pytest
 
 import tollbar_notes
 from tests.cli.commands import detached, environment, in_terminal
+from tollbar.cli import sessions
 
 MINT = "session mint --episode ep1 --grant *=*:50"
 NOISY = """
@@ -178,3 +180,18 @@ def test_a_yes_does_not_cover_a_role_that_changed_while_the_prompt_waited(mint, 
 def test_bad_terms_are_refused_before_the_prompt(cli, line, status, words):
     cli.ok("member add sam --role member")
     assert words in cli(line).sentence(status)
+
+
+@pytest.mark.parametrize(("ttl", "seconds"), [("45s", 45), ("30m", 1800), ("90d", 7_776_000)])
+def test_a_lifetime_takes_a_unit(cli, monkeypatch, ttl, seconds):
+    monkeypatch.setattr(sessions, "confirm", lambda *_: True)
+    assert cli(f"session mint --episode e --grant *=*:1 --ttl {ttl}").status == 0
+    [made] = cli.json("session list")
+    start, end = (datetime.fromisoformat(made[key]) for key in ("createdAt", "expiresAt"))
+    assert round((end - start).total_seconds() / 15) * 15 == seconds
+
+
+@pytest.mark.parametrize("ttl", ["0", "0d", "-1", "1.5h", "1w", "h", "9" * 30 + "d"])
+def test_a_lifetime_that_cannot_be_is_one_sentence(cli, ttl):
+    done = cli("session mint --episode e --grant *=*:1", f"--ttl={ttl}")
+    assert "ttl" in done.sentence(done.status) and done.status in (1, 2)

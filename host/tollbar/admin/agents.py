@@ -88,7 +88,8 @@ class Agents(Section):
             return f"{user} can provision {', '.join(offered[:20])}"
         return (
             f"no package offers {user} one, so list one under `team` in a tollbar.json, "
-            "or give the agent a membership of its own with `tollbar member add`"
+            "or give the agent a membership of its own with "
+            f"`{command(index.project.id, 'member add')}`"
         )
 
     def _info(self, work: Work, agent: Agent) -> AgentInfo:

@@ -16,7 +16,7 @@ from tollbar.gate.caller import at_full_role, derive, standing
 from tollbar.gate.checks import placement_checks
 from tollbar.packages.surfaces import KINDS, Loaded, Surface
 from tollbar.store.credentials import Credential, select_credentials
-from tollbar.store.projects import Agent, Member
+from tollbar.store.projects import Agent, Member, check_name
 
 NO_EPISODE = "new-episode"
 """A package may be absent from some episodes, so a holder who has none is judged in this one."""
@@ -42,7 +42,7 @@ class Explanation(Struct, frozen=True, kw_only=True, rename="camel"):
     role: Verdict | None
     """`None` where one credential was asked about."""
     sessions: Sequence[Verdict] | None
-    """Oldest first. `None` where their holder is stronger than the asker."""
+    """Oldest first. `None` where their holder is stronger than the asker, or a role was given."""
 
 
 class Explainer(Section):
@@ -53,12 +53,17 @@ class Explainer(Section):
         user: str | None = None,
         agent: str | None = None,
         credential: str | None = None,
+        role: str | None = None,
     ) -> Explanation:
-        """`surface` is a public name, or `KIND:NAME` where several kinds share it."""
+        """`surface` is a public name, or `KIND:NAME` where several kinds share it.
+
+        With `role`, the user is judged in that role, as an `Identity` is, and need not be a member.
+        """
         index = self._desk.index()
         with self._desk.read("project.roles") as work:
-            index = replace(index, project=work.project)
-            holder, credentials = _subject(work, user, agent, credential)
+            holder, credentials = _subject(work, user, agent, credential, role)
+            holders = {**work.project.holders, holder.id: holder}
+            index = replace(index, project=replace(work.project, holders=holders))
             episode = credentials[-1].episode if credentials else NO_EPISODE
             whole = at_full_role(holder, index, episode)
             examiner = Examiner(work, index)
@@ -115,12 +120,14 @@ def _is_placed(caller: Caller, surface: Surface) -> bool:
 
 
 def _subject(
-    work: Work, user: str | None, agent: str | None, credential: str | None
+    work: Work, user: str | None, agent: str | None, credential: str | None, role: str | None
 ) -> tuple[Member | Agent, Sequence[Credential] | None]:
     """Who is judged, and those of their credentials that the asker may know of."""
     project = work.project
     if [user, agent, credential].count(None) != 2:
         raise InvalidRequest("Say whom to judge: exactly one of a user, an agent or a credential.")
+    if role is not None:
+        return _in_role(work, user, role), None
     if credential is None:
         holder = work.member(user) if user is not None else work.agent(agent or "")
         if not work.outranks(standing(project, holder).priority):
@@ -136,6 +143,16 @@ def _subject(
         f"No session in {project.id} has that credential id, or it was revoked: "
         f"see `{command(project.id, 'session list')}`."
     )
+
+
+def _in_role(work: Work, user: str | None, role: str) -> Member:
+    if user is None:
+        raise InvalidRequest("A role is judged for a user: name one, who need not be a member.")
+    if role not in work.project.roles:
+        advice = way_out(role, work.project.roles, command(work.project.id, "role list"))
+        raise NotFound(f"There is no role {role[:255]!r}, so it holds nothing: {advice}")
+    member = work.project.members.get(check_name(user, "user"))
+    return Member(member.id if member else "", user, role)
 
 
 def _verdict(caller: Caller, findings: Sequence[Finding]) -> Verdict:

@@ -10,7 +10,7 @@ from tollbar.admin.desk import Work
 from tollbar.packages.index import Index
 from tollbar.packages.package import Fault, Package
 from tollbar.packages.surfaces import Loaded
-from tollbar.store.boots import last_boot
+from tollbar.store.boots import Boot, last_boot
 from tollbar_sdk.access import has_feature
 
 _ABSOLUTE_PATH = re.compile(r"""(?<![\w:/.~-])(?:/|[A-Za-z]:\\)[^\s'"),;]+""")
@@ -23,6 +23,8 @@ class Health(Struct, frozen=True):
     """The faults for which `serve` last quarantined a package that loads here."""
     quarantined: bool
     dormant: bool
+    drift: str | None
+    """How the package differs from what the host last started with."""
 
 
 class Examiner:
@@ -38,7 +40,8 @@ class Examiner:
         boot = self._boot if package.origin != "folder" else None
         then = boot.quarantined.get(package.id, []) if boot and not quarantined else []
         dormant = package.id in boot.dormant if boot else loaded.state == "dormant"
-        return Health(self._faults(loaded), then, quarantined or bool(then), dormant)
+        drift = _drift(package, boot) if boot and not quarantined else None
+        return Health(self._faults(loaded), then, quarantined or bool(then), dormant, drift)
 
     def without_paths(self, text: str, package: Package) -> str:
         """For a caller, paths in the package become relative, and all others go."""
@@ -78,3 +81,14 @@ class Examiner:
             self.without_paths(text, package) for text in (fault.file, fault.cause, fault.fix)
         )
         return structs.replace(fault, file=file, cause=cause, fix=fix)
+
+
+def _drift(package: Package, boot: Boot) -> str | None:
+    if boot.versions is None:
+        return None
+    if package.id not in boot.versions:
+        return f"without {package.id}"
+    then, now = boot.versions[package.id], package.version
+    if then and now and then != now:
+        return f"with {package.id} {then}, and {now} is installed now"
+    return None

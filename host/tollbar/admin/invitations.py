@@ -6,6 +6,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from tollbar.admin.advice import command
 from tollbar.admin.desk import Section, Work, moment
 from tollbar.admin.members import check_not_member
 from tollbar.errors import Forbidden, NotFound
@@ -96,5 +97,5 @@ def invited_role(work: Work, user: str) -> str | None:
         return invitation.role
     raise Forbidden(
         f"Whoever invited {user!r} can no longer give the role {invitation.role!r}: "
-        "invite them again, or use `tollbar member add`."
+        f"invite them again, or use `{command(project.id, 'member add')}`."
     )

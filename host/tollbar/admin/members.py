@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from tollbar.admin.advice import command
 from tollbar.admin.desk import Section, Work
 from tollbar.admin.roles import OWNER
 from tollbar.errors import Conflict, Forbidden
@@ -77,9 +78,8 @@ def _changeable(work: Work, user: str, new_role: str | None) -> Member:
 
 def check_not_member(work: Work, user: str) -> None:
     if user in work.project.members:
-        raise Conflict(
-            f"{user!r} is already a member: change their role with `tollbar member set-role`."
-        )
+        fix = command(work.project.id, "member set-role")
+        raise Conflict(f"{user!r} is already a member: change their role with `{fix}`.")
 
 
 def insert_member(db: Connection, project: str, user: str, role: str) -> Member:

@@ -164,6 +164,8 @@ def _admin_lacks(index: Index, package: Package) -> Sequence[str]:
 def _notice(package: Package, health: Health, *, enabled: bool) -> str | None:
     if health.last_boot:
         return f"The host quarantined {package.id} when it last started: mend that, and restart."
+    if health.drift and enabled:
+        return f"The host last started {health.drift}: restart it to serve what is installed."
     if not health.dormant or health.quarantined:
         return None
     then = "restart the host to serve it" if enabled else "enabling it takes a restart"

@@ -9,6 +9,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
+from tollbar.admin.advice import command
 from tollbar.admin.desk import Section, Work
 from tollbar.errors import Conflict, InvalidRequest, NotFound
 from tollbar.packages.discovery.draft import real_path
@@ -46,7 +47,7 @@ class Sources(Section):
             if name in work.project.sources:
                 raise Conflict(
                     f"There is already a source {name}: choose another name, or first run "
-                    f"`tollbar source remove {name}`."
+                    f"`{command(work.project.id, 'source remove', name)}`."
                 )
             row = work.project.id, name, folder, work.holder_id(scope)
             work.db.run("INSERT INTO sources VALUES (?, ?, ?, ?, '[]')", *row)
@@ -76,7 +77,7 @@ class Sources(Section):
             if kept == source.rules:
                 raise NotFound(
                     f"The source {name} has no rule for {pattern[:200]!r}: "
-                    "see `tollbar source list`."
+                    f"see `{command(work.project.id, 'source list')}`."
                 )
             work.record("source.unrestrict", name, pattern=pattern)
             return _save(work, source, kept)
@@ -96,7 +97,8 @@ def _info(source: Source, rules: Sequence[Rule]) -> SourceInfo:
 
 def _source(work: Work, name: str) -> Source:
     if name not in work.project.sources:
-        raise NotFound(f"{work.project.id} has no source {name[:80]!r}: see `tollbar source list`.")
+        listing = command(work.project.id, "source list")
+        raise NotFound(f"{work.project.id} has no source {name[:80]!r}: see `{listing}`.")
     return work.project.sources[name]
 
 

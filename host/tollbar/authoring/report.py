@@ -42,12 +42,18 @@ class SurfaceReport(Struct, frozen=True, rename="camel"):
     roles: Sequence[str]
 
 
+class ConfigKey(Struct, frozen=True):
+    name: str
+    required: bool
+
+
 class PackageReport(Struct, frozen=True, rename="camel"):
     id: str
     loads: bool
     access_feature: str | None
     conditional: bool
     """Whether its `tollbar_absent` hook may hide it from the roles that are listed."""
+    config: Sequence[ConfigKey]
     faults: Sequence[Fault]
     surfaces: Sequence[SurfaceReport]
 
@@ -85,6 +91,7 @@ def check(path: Path, limits: Limits) -> Report:
                 loads=each.state == "active",
                 access_feature=each.package.manifest.requires.access_feature,
                 conditional=each.package.absent is not None,
+                config=_config_keys(each.package.config_type),
                 faults=[
                     _as_given(fault, folder, path)
                     for fault in (*each.faults, *_warnings(each, index, limits))
@@ -104,6 +111,11 @@ def _populate(admin: Admin) -> Sequence[str]:
     for role in (*roles[1:], _NO_ROLE):
         admin.members.add(role, role=role)
     return roles
+
+
+def _config_keys(struct: type | None) -> Sequence[ConfigKey]:
+    fields = structs.fields(struct) if struct else ()
+    return [ConfigKey(field.encode_name, field.required) for field in fields]
 
 
 def _unless_taken(loaded: Loaded, earlier: Sequence[Loaded]) -> Loaded:

@@ -72,6 +72,8 @@ def _report(registry: Registry, projects: list[Project]) -> None:
             if each.state == "quarantined" and each.package.id not in active
         },
         [each.package.id for each in installed if each.state == "dormant"],
+        # Of two that claim one id, the one that is served comes last.
+        {p.id: p.version for p in (*(e.package for e in installed), *registry.installed.active)},
     )
     with registry.store.write() as db:
         save_boot(db, boot)

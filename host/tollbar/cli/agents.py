@@ -3,7 +3,7 @@
 import click
 
 from tollbar.admin import Admin
-from tollbar.cli.options import administers, json_option
+from tollbar.cli.options import administers, json_option, quoted
 from tollbar.cli.output import say, say_listing, warn
 from tollbar.cli.root import Group
 
@@ -25,7 +25,7 @@ def provision(admin: Admin, team_member: str, user: str, name: str) -> None:
     if made.role not in admin.members.assignable_roles():
         warn(
             f"no role is named {made.role!r}, so {name} holds nothing: remove the agent, "
-            "run `tollbar role create`, and provision it again."
+            f"run {quoted('role create')}, and provision it again."
         )
 
 
@@ -53,5 +53,5 @@ def list_agents(admin: Admin, as_json: bool) -> None:
             "team member": lambda a: a.team_member,
         },
         as_json,
-        "There are no agents: make one with `tollbar agent provision`.",
+        f"There are no agents: make one with {quoted('agent provision')}.",
     )

@@ -70,6 +70,8 @@ def _describe(package: "PackageReport", roles: Sequence[str]) -> None:
     faults = len(package.faults) - warnings
     verdict = "does not load" if not package.loads else "loads in part" if faults else "loads"
     say(f"{package.id} {verdict}: {counted(faults, 'fault')}, {counted(warnings, 'warning')}.")
+    if keys := [f"{key.name}{' (required)' if key.required else ''}" for key in package.config]:
+        say(f"In tollbar.toml, [packages.{package.id}] takes {', '.join(keys)}.")
     if not package.surfaces:
         return
 

@@ -53,7 +53,7 @@ def connect(client: str, url: str | None, env: str | None, write: bool, config: 
     else:
         raise click.UsageError("The generic form has no file, so leave out --write")
     variable = env or VARIABLE
-    mint = f"tollbar session mint --episode {client} --grant '*=*:unlimited' --ttl 86400"
+    mint = f"tollbar session mint --episode {client} --grant '*=*:unlimited' --ttl 1d"
     last = f"Start {known.title} from that shell, so that it sees {variable}."
     if "inputs" in settings:
         last = (
@@ -62,7 +62,8 @@ def connect(client: str, url: str | None, env: str | None, write: bool, config: 
         )
     for line in (
         "",
-        "1. Mint a token where the host's store is; add --user NAME if there are several members:",
+        "1. Mint a token where the host's store is. In a team, add --user NAME and give each",
+        "   member their own --episode, since an episode's sessions share its spend and its log:",
         f"     export {variable}=$({mint})",
         "2. Check it, since clients hide why a token is refused:",
         f'     curl -H "Authorization: Bearer ${variable}" {shlex.quote(f"{base}/v1/session")}',

@@ -8,7 +8,7 @@ import click
 from tollbar.admin import Admin
 from tollbar.admin.history.episodes import Episode, EpisodeInfo
 from tollbar.admin.history.receipts import ReceiptInfo
-from tollbar.cli.options import administers, json_option
+from tollbar.cli.options import administers, json_option, quoted
 from tollbar.cli.output import cell, counted, say, say_json, say_listing, say_table
 from tollbar.cli.paging import limit_option, newest
 from tollbar.cli.root import Group
@@ -42,7 +42,7 @@ def list_episodes(admin: Admin, limit: int, as_json: bool) -> None:
             "commits": lambda e: e.log_length,
         },
         as_json,
-        "There are no episodes: `tollbar session mint` starts one.",
+        f"There are no episodes: {quoted('session mint')} starts one.",
     )
 
 

@@ -6,8 +6,8 @@ import click
 
 from tollbar.admin import Admin
 from tollbar.admin.explain import Explanation, Verdict
-from tollbar.cli.options import administers, json_option
-from tollbar.cli.output import say, say_json
+from tollbar.cli.options import administers, json_option, quoted
+from tollbar.cli.output import say, say_json, warn
 
 
 @click.command()
@@ -15,20 +15,29 @@ from tollbar.cli.output import say, say_json
 @click.option("--user", metavar="USER", help="Judge this member's role, then their sessions.")
 @click.option("--agent", metavar="NAME", help="Judge this agent's role, then its sessions.")
 @click.option("--credential", metavar="ID", help="Judge this session.")
+@click.option(
+    "--role", metavar="ROLE", help="Judge --user in this role. They need not be a member."
+)
 @json_option
 @administers
-def explain(admin: Admin, surface: str, as_json: bool, **who: str | None) -> None:
+def explain(admin: Admin, surface: str, as_json: bool, role: str | None, **who: str | None) -> None:
     """Say why someone does or does not get SURFACE, and what would change that.
 
     SURFACE is a public name, such as notes_add, or KIND:NAME where several share one.
     """
     if sum(name is not None for name in who.values()) != 1:
         raise click.UsageError("Give one of --user, --agent and --credential")
-    explanation = admin.explain(surface, **who)
+    if role is not None and who["user"] is None:
+        raise click.UsageError("--role goes with --user")
+    explanation = admin.explain(surface, role=role, **who)
     if as_json:
         say_json(explanation)
     else:
         say(*_describe(explanation))
+    # The verdicts are on what is installed now, which a running host may not be serving yet.
+    for package in admin.packages.list():
+        if (package.id, package.state) == (explanation.package, "active") and package.notice:
+            warn(package.notice)
 
 
 def _describe(found: Explanation) -> Iterator[str]:
@@ -40,9 +49,9 @@ def _describe(found: Explanation) -> Iterator[str]:
     for session in found.sessions or ():
         title = f"The session {session.credential_id}, in the episode {session.episode}"
         yield from _judge(title, session)
-    if not found.sessions:
+    if found.sessions is not None and not found.sessions:
         yield ""
-        yield "They have no session: make one with `tollbar session mint`."
+        yield f"They have no session: make one with {quoted('session mint')}."
 
 
 def _judge(title: str, verdict: Verdict) -> Iterator[str]:
@@ -51,7 +60,9 @@ def _judge(title: str, verdict: Verdict) -> Iterator[str]:
     )
     yield ""
     yield f"{title}: {outcome}"
+    offered = set()
     for check in verdict.checks:
         yield f"  {'pass' if check.passed else 'FAIL'}  {check.sentence}"
-        if check.command:
+        if check.command and check.command not in offered:
+            offered.add(check.command)
             yield f"        $ {check.command}"

@@ -4,7 +4,7 @@ import click
 
 from tollbar.admin import Admin
 from tollbar.admin.members import MemberInfo
-from tollbar.cli.options import administers, json_option
+from tollbar.cli.options import administers, json_option, quoted
 from tollbar.cli.output import say, say_listing, warn
 from tollbar.cli.root import Group
 from tollbar.store.projects import UNDEFINED_PRIORITY
@@ -47,6 +47,16 @@ def remove(admin: Admin, user: str) -> None:
     say(f"Removed {user}, with their sessions, agents and invitations.")
     if agents:
         say(f"These agents went with them: {', '.join(agents)}.")
+    elsewhere = [
+        project.id
+        for project in admin.projects.list()
+        if any(each.user == user for each in admin.within(project.id).members.list())
+    ]
+    if elsewhere:
+        warn(
+            f"{user} is still a member of {', '.join(elsewhere)}: "
+            "if they are leaving, run this again with each as --project."
+        )
 
 
 @member.command("list")
@@ -65,5 +75,5 @@ def _warn_if_undefined(admin: Admin, member: MemberInfo) -> None:
     if member.priority == UNDEFINED_PRIORITY:
         warn(
             f"no role is named {member.role!r}, so {member.user} holds nothing: give them one of "
-            f"{', '.join(admin.members.assignable_roles())} with `tollbar member set-role`."
+            f"{', '.join(admin.members.assignable_roles())} with {quoted('member set-role')}."
         )

@@ -62,6 +62,14 @@ def store_options(function: Function) -> Function:
     return db_option(project_option(config_option(function)))
 
 
+def quoted(name: str) -> str:
+    """A command for a message to suggest. It acts in the running command's project."""
+    from tollbar.admin.advice import command
+
+    project = click.get_current_context().params.get("project") or DEFAULT_PROJECT
+    return f"`{command(project, name)}`"
+
+
 def read_settings(config: str | None, **flags: Any) -> "Settings":
     """The config's settings, under each flag that was given."""
     from msgspec.structs import replace

@@ -6,7 +6,7 @@ import click
 
 from tollbar.admin import Admin
 from tollbar.admin.packages import PackageInfo
-from tollbar.cli.options import administers, json_option
+from tollbar.cli.options import administers, json_option, quoted
 from tollbar.cli.output import say, say_listing, warn
 from tollbar.cli.root import Group
 
@@ -110,7 +110,7 @@ def _report(package: PackageInfo, done: str) -> None:
     if package.notice:
         warn(package.notice)
     elif package.state == "quarantined":
-        warn(f"{package.id} is quarantined, so nobody gets it: see `tollbar package list`.")
+        warn(f"{package.id} is quarantined, so nobody gets it: see {quoted('package list')}.")
 
 
 @click.group(cls=Group)

@@ -7,7 +7,7 @@ import click
 
 from tollbar.admin import Admin
 from tollbar.admin.roles import RoleInfo
-from tollbar.cli.options import administers, json_option
+from tollbar.cli.options import administers, json_option, quoted
 from tollbar.cli.output import say, say_listing, warn
 from tollbar.cli.root import Group
 
@@ -43,7 +43,7 @@ def grant(admin: Admin, name: str, features: Sequence[str]) -> None:
         if feature != "*" and feature not in known:
             warn(
                 f"nothing provides or requires {feature}, so it opens nothing yet: "
-                f"{near_hint(feature, known)}see `tollbar feature list`."
+                f"{near_hint(feature, known)}see {quoted('feature list')}."
             )
 
 
@@ -62,7 +62,7 @@ def revoke(admin: Admin, name: str, features: Sequence[str]) -> None:
     for feature in dict.fromkeys(features):
         if feature not in before:
             hint = near_hint(feature, before)
-            warn(f"{name} did not hold {feature}: {hint}see `tollbar role list`.")
+            warn(f"{name} did not hold {feature}: {hint}see {quoted('role list')}.")
 
 
 @role.command()

@@ -1,5 +1,6 @@
 """`session`."""
 
+import re
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from typing import Any
@@ -11,11 +12,11 @@ from tollbar.admin.issuing import DEFAULT_TTL
 from tollbar.admin.sessions import Preview
 from tollbar.cli.options import (
     DEFAULT_PROJECT,
-    Whole,
     administers,
     filled,
     json_option,
     open_admin,
+    quoted,
     read_settings,
     store_options,
 )
@@ -28,6 +29,8 @@ from tollbar.gate.grants import parse_grant
 from tollbar.store import store_at
 from tollbar_sdk import Grant
 
+SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+
 
 @click.group(cls=Group)
 def session() -> None:
@@ -39,6 +42,15 @@ def _grants(context: click.Context, option: click.Parameter, texts: Sequence[str
         return [parse_grant(text) for text in texts]
     except InvalidRequest as error:
         raise click.BadParameter(str(error)) from None
+
+
+def _seconds(context: click.Context, option: click.Parameter, text: str) -> int:
+    if found := re.fullmatch(r"0*([1-9][0-9]{0,99})([smhd]?)", text):
+        return int(found[1]) * SECONDS_IN[found[2] or "s"]
+    raise click.BadParameter(
+        f"{text[:80]!r} is not a duration: give a whole number of seconds from 1 up, "
+        "or one such as 30m, 8h or 90d"
+    )
 
 
 @session.command()
@@ -56,11 +68,12 @@ def _grants(context: click.Context, option: click.Parameter, texts: Sequence[str
 @click.option("--agent", metavar="NAME", help="The agent that it acts for, in place of a user.")
 @click.option(
     "--ttl",
-    metavar="SECONDS",
-    type=Whole(1),
+    metavar="DURATION",
+    type=str,
+    callback=_seconds,
     default=DEFAULT_TTL,
     show_default=True,
-    help="How long it lasts.",
+    help="How long it lasts: seconds, or such as 30m, 8h or 90d.",
 )
 @click.option("--out", metavar="FILE", callback=filled, help="Write the token here, as mode 0600.")
 @store_options
@@ -106,7 +119,7 @@ def _describe(preview: Preview, project: str, episode: str, ttl: int) -> Iterato
         if not each.reaches:
             warnings.append(
                 f"Warning: {grant} would reach nothing: check its effect and scope against "
-                "`tollbar feature list` and `tollbar role list`."
+                f"{quoted('feature list')} and {quoted('role list')}."
             )
         elif each.budget is not None and each.spend >= each.budget:
             warnings.append(f"Warning: {grant} has no budget left in this episode.")
@@ -126,7 +139,8 @@ def revoke(admin: Admin, credential_id: str | None, episode: str | None) -> None
     else:
         # The id is not repeated: it may be a token, pasted by mistake.
         what = "with that credential id" if episode is None else f"in the episode {episode}"
-        say(f"Nothing was revoked: this project has no session {what}; see `tollbar session list`.")
+        listing = quoted("session list")
+        say(f"Nothing was revoked: this project has no session {what}; see {listing}.")
 
 
 @session.command("list")
@@ -147,5 +161,5 @@ def list_sessions(admin: Admin, episode: str | None, as_json: bool) -> None:
             "grants": lambda s: s.grants,
         },
         as_json,
-        "There are no sessions: make one with `tollbar session mint`.",
+        f"There are no sessions: make one with {quoted('session mint')}.",
     )

@@ -8,7 +8,7 @@ import click
 
 from tollbar.admin import Admin
 from tollbar.admin.sources import ACCESS
-from tollbar.cli.options import administers, json_option
+from tollbar.cli.options import administers, json_option, quoted
 from tollbar.cli.output import say, say_listing, warn
 from tollbar.cli.packages import remarks_on
 from tollbar.cli.roles import near_hint
@@ -84,12 +84,12 @@ def restrict(
         if feature not in known:
             warn(
                 f"nothing provides {feature} and no role holds it, so only * passes this rule: "
-                f"{near_hint(feature, sorted(known))}grant it with `tollbar role grant`."
+                f"{near_hint(feature, sorted(known))}grant it with {quoted('role grant')}."
             )
     if any(rule.pattern == pattern for rule in edited.rules) and _misses(edited.path, pattern):
         warn(
             f"{pattern} matches nothing in {edited.path} now: a pattern starts at that folder, "
-            "and `tollbar source unrestrict` drops a wrong one."
+            f"and {quoted('source unrestrict')} drops a wrong one."
         )
 
 
@@ -133,7 +133,7 @@ def list_sources(admin: Admin, as_json: bool) -> None:
             "rules": lambda s: "; ".join(map(_describe, s.rules)),
         },
         as_json,
-        "There are no sources: add one with `tollbar source add`.",
+        f"There are no sources: add one with {quoted('source add')}.",
     )
 
 

@@ -15,7 +15,8 @@ from tollbar.gate import Caller
 from tollbar.weighing import has_more_containers
 
 T = TypeVar("T")
-BEARER = re.compile(rb"bearer +([A-Za-z0-9._~+/-]+=*) *", re.IGNORECASE)
+BEARER = re.compile(rb"bearer +([!-~]+) *", re.IGNORECASE)
+"""Wider than RFC 6750, because the tokens of products' own logins hold `:` and `|` too."""
 
 
 async def sign_in(services: Services, scope: Scope) -> Caller:

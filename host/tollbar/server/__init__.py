@@ -24,7 +24,9 @@ def serve(settings: Settings, *, on_ready: Callable[[str], None] | None = None) 
 
         def ready() -> None:
             behind = f" for {settings.public_url}" if settings.public_url else ""
-            log.info("Serving on %s%s", url, behind)
+            log.info(
+                "Serving on %s%s, with MCP at /mcp and the web app at /workbench.", url, behind
+            )
             if on_ready:
                 on_ready(url)
 

@@ -12,6 +12,8 @@ class Boot(Struct, frozen=True):
     quarantined: dict[str, list[str]] = {}
     """Each quarantined package's faults, by its id."""
     dormant: list[str] = []
+    versions: dict[str, str] | None = None
+    """Each installed package's version, by its id. A module that was handed over has none."""
 
 
 def save_boot(db: Connection, boot: Boot) -> None:
