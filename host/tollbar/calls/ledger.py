@@ -13,6 +13,10 @@ from tollbar.store.receipts import Receipt, finish_receipts
 log = logging.getLogger("tollbar.ledger")
 Entry = Charge | Receipt
 """A charge to judge, or a receipt that has its outcome."""
+TURNS_TO_QUEUE = 3
+"""Turns of the event loop that take a call from its socket to the queue."""
+GATHERINGS = 4
+"""A batch is written after this many, even if it is still growing."""
 
 
 class Ledger:
@@ -40,12 +44,20 @@ class Ledger:
 
     async def _drain(self) -> None:
         try:
-            while self._queue:
+            while await self._gather():
                 await self._flush()
-                # The calls that were just let through can now queue their outcomes.
-                await asyncio.sleep(0)
         finally:
             self._writer = None
+
+    async def _gather(self) -> bool:
+        """Let the calls that are on their way join the batch. No timer: a lone call goes now."""
+        for _ in range(GATHERINGS):
+            queued = len(self._queue)
+            for _ in range(TURNS_TO_QUEUE):
+                await asyncio.sleep(0)
+            if len(self._queue) == queued:
+                break
+        return bool(self._queue)
 
     async def _flush(self) -> None:
         batch, self._queue = self._queue, []
