@@ -44,8 +44,8 @@ class Sizes(NamedTuple):
     packages: int = 20
     credentials: int = 10_000
     receipts: int = 1_000_000
-    rounds: int = 7
-    seconds: float = 1.5
+    rounds: int = 15
+    seconds: float = 0.75
 
 
 TINY = Sizes(packages=1, credentials=20, receipts=1_000, rounds=1, seconds=0.3)
