@@ -222,3 +222,10 @@ def test_stalled_clients_do_not_keep_the_host_from_stopping(tmp_path, connect):
         assert connect(served, post(served, "fill", b'{"size": %d}' % BIG)).recv(1)
         assert served.stop() == 0
         assert "Traceback" not in served.log
+
+
+def test_a_body_that_its_client_cuts_short_is_a_bad_request(small, connect):
+    client = connect(small, post(small, "run", b"{", length=2))
+    client.shutdown(socket.SHUT_WR)
+    status, text = reply(client)
+    assert (status, "before its body was whole" in text) == (400, True)

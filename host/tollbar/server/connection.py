@@ -16,7 +16,7 @@ from hypercorn.events import Event, RawData, Updated
 from starlette.types import ASGIApp, Message, Scope
 
 from tollbar.doors.http import error_response
-from tollbar.errors import TollbarError, TooSlow
+from tollbar.errors import InvalidRequest, TollbarError, TooSlow
 from tollbar.server.http1 import Http1
 from tollbar.server.inbox import Inbox
 
@@ -131,6 +131,9 @@ class Connection:
                     self._clients.hold(self, len(data))
                 elif self._blocked_since == inf:
                     self._clients.release(self)
+            if not data and self._http.awaits_body:
+                # The app gives no reply to a client that has left, and hypercorn would send 500.
+                raise InvalidRequest("The request ended before its body was whole.")
         except TollbarError as error:
             self._refuse(error)
             self._unread = True
