@@ -2,6 +2,7 @@
 
 import base64
 import copy
+import re
 from dataclasses import replace
 
 from hypothesis import strategies as st
@@ -58,6 +59,24 @@ HEADERS = {
     "Traceparent": ["00-" + "f" * 32],
     "Upgrade": ["websocket", "h2c"],
 }
+FRAMING = [
+    *(
+        b"\r",
+        b"\n",
+        b"\r\n",
+        b"\r\n\r\n",
+        b"\r\n ",
+        b" ",
+        b"\t",
+        b"\0",
+        b"\xff",
+        b":",
+        b";a=b",
+        b"#",
+    ),
+    *(b"-1", b"f" * 30, b"9" * 5000, b"x" * 40_000, b" * HTTP/1.0\r\n", b" HTTP/2.0\r\n\r\n"),
+    *(b"\r\nContent-Length: 1", b"\r\nTransfer-Encoding: gzip", b"\r\nExpect: 100-continue"),
+]
 METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "TRACE", "QUERY", "get")
 
 texts = st.text(st.characters(), max_size=8)
@@ -70,11 +89,10 @@ values = st.sampled_from(ODD) | st.recursive(
 
 def places(request):
     """The way to each value of a request, with that value."""
-    yield ("path", len(request.path) - 1), request.path[-1]
-    for index in range(2, len(request.path) - 1):
-        yield ("path", index), request.path[index]
-    yield from _below(request.query, ("query",))
     yield from _below(request.body, ("body",))
+    yield from _below(request.query, ("query",))
+    for index in range(min(2, len(request.path) - 1), len(request.path)):
+        yield ("path", index), request.path[index]
 
 
 def _below(value, way):
@@ -152,14 +170,44 @@ def mutated(draw, requests):
     return request
 
 
-def sweep(request):
-    """Each odd value of the right type in each place, and each odd header."""
-    for way, old in places(request):
-        odd = [*NUMBERS] if not isinstance(old, str) or way[0] != "body" else []
-        if isinstance(old, str):
-            odd += [*DATES, *TEXTS]
-            if stem := old[: old.rfind("/") + 1]:
-                odd += [stem + text for text in TEXTS if isinstance(text, str)]
-        elif isinstance(old, dict | list):
-            odd = STRUCTURES
-        yield from (put(request, way, value) for value in odd)
+@st.composite
+def misframed(draw, request):
+    """The bytes of a request, plain or chunked, with a fault in the HTTP around its content."""
+    if draw(st.booleans()):
+        body = as_json(request.body)
+        chunks = b"".join(b"%x\r\n%b\r\n" % (len(c), c) for c in (body[:9], body[9:]) if c)
+        headers = request.headers | {"Content-Length": None, "Transfer-Encoding": "chunked"}
+        request = replace(request, headers=headers, body=chunks + b"0\r\n\r\n")
+    data = bytes(request)
+    at = draw(st.sampled_from([found.start() for found in re.finditer(rb"[ \r\n]|^|$", data)]))
+    rest = data[at + draw(st.sampled_from([0, 0, 1, 2, len(data)])) :]
+    return data[:at] + draw(st.sampled_from(FRAMING) | st.binary(max_size=3)) + rest
+
+
+def sweep(requests):
+    """Each odd value of the right type in each place, then each odd header and method.
+
+    A place that several requests share, such as a JSON-RPC id, is swept in the first.
+    """
+    seen = set()
+    for request in requests:
+        for way, old in places(request):
+            held = None if way[0] == "path" else repr(old)
+            if (place := (request.method, put(request, way, None).target, way, held)) not in seen:
+                seen.add(place)
+                yield from (put(request, way, value) for value in _odd_like(old, way))
+    for request in {request.method: request for request in requests}.values():
+        for name, odd in HEADERS.items():
+            yield from (replace(request, headers=request.headers | {name: each}) for each in odd)
+        yield from (replace(request, method=method) for method in METHODS)
+
+
+def _odd_like(old, way):
+    if isinstance(old, dict | list):
+        return STRUCTURES
+    if not isinstance(old, str):
+        return NUMBERS
+    odd = [*DATES, *TEXTS, *(NUMBERS if way[0] != "body" else ())]
+    if stem := old[: old.rfind("/") + 1]:
+        odd += [stem + text for text in TEXTS if isinstance(text, str)]
+    return odd

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from itertools import count
 
-from tests.fuzz.wire import exchange
+from tests.fuzz.wire import Request, exchange
 from tests.support.packages import install_package, write_files
 from tests.support.processes import Served
 
@@ -105,6 +105,7 @@ class Target(Served):
         self.owner = self.client(self.bearer.removeprefix("Bearer "))
         self._tasks = count()
         self._judged = 0
+        self.sent = 0
 
     def signed(self, request):
         return replace(request, headers={"Authorization": self.bearer} | request.headers)
@@ -116,6 +117,7 @@ class Target(Served):
             data = data.replace(HEAD.encode(), self.owner.get("/v1/head").json()["head"].encode())
         for _ in range(times):
             reply = exchange(self.url, [data], request.method)
+            self.sent += 1
             self.check_log()
             assert reply.status < 500, reply.body[:500]
             # MCP and A2A report a crash inside a 200.
@@ -127,3 +129,7 @@ class Target(Served):
         fresh, self._judged = log[self._judged :], len(log)
         assert not TROUBLE.search(fresh), fresh[-3000:]
         assert self.process.poll() is None
+
+    def check_unharmed(self):
+        """The token still works, so the requests before this one got past signing in."""
+        assert self.send(Request("GET", ["v1", "session"])).status == 200

@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 
 from tests.fuzz.seeds import calls, commit, over_a2a, over_mcp, over_rest, request
-from tests.fuzz.target import Target
 from tests.fuzz.wire import as_json, exchange, nested
 from tests.support import a2a
 from tollbar.settings import MIB, Limits
@@ -31,14 +30,19 @@ DOORS = [
 
 
 @pytest.fixture
-def capped(tmp_path, db):
-    with Target(tmp_path, db) as target:
-        resource.prlimit(target.pid, resource.RLIMIT_DATA, (CAP, CAP))
-        yield target
-        assert target.send(request("GET /v1/session")).status == 200
-        peak = re.search(r"VmHWM:\s+(\d+) kB", Path(f"/proc/{target.pid}/status").read_text())
-        print(f"Peak resident memory: {int(peak[1]) // 1024} MiB")
-        assert int(peak[1]) * 1024 < CAP
+def config():
+    """The default limits on size. Those on time would pass or fail with the machine's speed."""
+    waits = ("body", "call", "header", "reply", "store")
+    return "[limits]\n" + "".join(f"{wait}-seconds = 600\n" for wait in waits)
+
+
+@pytest.fixture
+def capped(target):
+    resource.prlimit(target.pid, resource.RLIMIT_DATA, (CAP, CAP))
+    yield target
+    peak = re.search(r"VmHWM:\s+(\d+) kB", Path(f"/proc/{target.pid}/status").read_text())
+    print(f"Peak resident memory: {int(peak[1]) // 1024} MiB")
+    assert int(peak[1]) * 1024 < CAP
 
 
 def at_once(function, items):
@@ -103,6 +107,7 @@ def test_a_body_that_is_costly_to_decode_is_served_or_refused_by_name(capped, ki
         *calls("probe_echo", {"value": value})[1::2],
         over_rest("tools/probe_gather", {"items": value}),
         over_rest("workflows/probe_pass-on", {"value": value}),
+        request("POST /packages/probe/items/1/0.5/a", value),
         request("POST /mcp/", value),
         commit(None, value),
     ):
@@ -132,3 +137,9 @@ def test_many_costly_bodies_at_once_take_turns_or_are_told_to_retry(capped, kind
     for reply in replies:
         named = re.search(rb"the limit (decoded|buffered)-bytes", reply.body)
         assert reply.status == 200 or (reply.status == 503 and named), reply.body[:300]
+
+
+def test_the_bodies_of_failed_calls_do_not_pile_up(capped):
+    arguments = {"value": COSTLY["short strings"]()}
+    for door in (over_rest("tools/absent", arguments), over_rest("tools/probe_typed", arguments)):
+        assert capped.send(door, times=10).status in (400, 404)

@@ -8,7 +8,8 @@ from http.client import HTTPResponse
 from typing import Any, NamedTuple
 from urllib.parse import quote, urlsplit
 
-HANG_SECONDS = 20
+HANG_SECONDS = 120
+"""Long enough for a slow machine to work through a queue of large bodies."""
 
 
 @dataclass
@@ -50,8 +51,7 @@ class Reply(NamedTuple):
 
 def exchange(url, parts, method="POST"):
     """The reply to the bytes in `parts`. A server that keeps silent raises `TimeoutError`."""
-    address = urlsplit(url)
-    with socket.create_connection((address.hostname, address.port), HANG_SECONDS) as connection:
+    with _connected(url) as connection:
         # A refusal may come, and the connection end, before all is sent.
         with suppress(ConnectionError):
             for part in parts:
@@ -59,6 +59,23 @@ def exchange(url, parts, method="POST"):
         with HTTPResponse(connection, method=method) as response:
             response.begin()
             return Reply(response.status, response.headers, response.read())
+
+
+def last_words(url, data):
+    """All that a server says to a client that sends `data`, then closes its sending side."""
+    heard = b""
+    with _connected(url) as connection, suppress(ConnectionError):
+        connection.sendall(data)
+        with suppress(OSError):  # The server may have hung up already.
+            connection.shutdown(socket.SHUT_WR)
+        while part := connection.recv(65536):
+            heard += part
+    return heard
+
+
+def _connected(url):
+    address = urlsplit(url)
+    return socket.create_connection((address.hostname, address.port), HANG_SECONDS)
 
 
 def as_json(value):
