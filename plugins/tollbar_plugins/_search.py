@@ -10,7 +10,7 @@ from subprocess import DEVNULL, PIPE, Popen
 from typing import Annotated, NamedTuple
 
 import msgspec
-from msgspec import Meta
+from msgspec import Meta, Struct
 
 from tollbar_plugins._text import is_binary, lines_of, page, printable
 from tollbar_sdk import ToolError
@@ -18,10 +18,7 @@ from tollbar_sdk._globs import Glob
 
 MATCHES = 100
 LINE_CHARACTERS = 300
-FILE_SECONDS = 2
-"""Of processor time, so a busy machine does not make a pattern look slow."""
 SLOW_FILES = 3
-SEARCH_SECONDS = 20
 # It changes no line's verdict, but costs the square of the line's length.
 _LEADING_ANYTHING = re.compile(r"\A\.\*(?![?+*{])")
 
@@ -32,6 +29,14 @@ Pattern = Annotated[
 Wildcard = Annotated[str, Meta(description="Only matching files, as '*.py' or 'src/**/*.{ts,js}'.")]
 Around = Annotated[int, Meta(ge=0, le=20, description="Lines to show before and after a match.")]
 Literally = Annotated[bool, Meta(description="Take the pattern as plain text.")]
+
+
+class SearchLimits(Struct, frozen=True):
+    """The host fills these in from its own limits."""
+
+    search_seconds: float
+    match_seconds: float
+    """Of processor time, so a busy machine does not make a pattern look slow."""
 
 
 class Candidate(NamedTuple):
@@ -51,6 +56,7 @@ def selection(glob: str) -> Callable[..., bool]:
 def search_files(
     files: Iterable[Candidate],
     pattern: str,
+    limits: SearchLimits,
     *,
     literal: bool,
     ignore_case: bool,
@@ -60,20 +66,22 @@ def search_files(
     """Matches as grep writes them, and notes on what was not searched."""
     notes: list[str] = []
     expression = re.escape(pattern) if literal else _LEADING_ANYTHING.sub("", pattern)
-    with closing(_Matcher(expression, ignore_case, notes)) as matcher:
-        matches = _matches(_texts(files, notes), matcher, context)
+    with closing(_Matcher(expression, ignore_case, limits.match_seconds, notes)) as matcher:
+        matches = _matches(_texts(files, limits.search_seconds, notes), matcher, context)
         found = page(matches, offset, MATCHES, "matches")
     if found == "[No matches.]" and ("\n" in pattern or (r"\n" in pattern and not literal)):
         notes.append("[A pattern matches within one line: search for one, with context.]")
     return "\n".join([found, *notes])
 
 
-def _texts(files: Iterable[Candidate], notes: list[str]) -> Iterator[tuple[str, bytes]]:
-    deadline = time.monotonic() + SEARCH_SECONDS
+def _texts(
+    files: Iterable[Candidate], seconds: float, notes: list[str]
+) -> Iterator[tuple[str, bytes]]:
+    deadline = time.monotonic() + seconds
     name = None
     for name, read in files:
         if time.monotonic() > deadline:
-            where = f"after {SEARCH_SECONDS} s, before {printable(name)}"
+            where = f"at the limit search-seconds ({seconds:g}), before {printable(name)}"
             notes.append(f"[Stopped {where}. Search a smaller folder, or give a glob.]")
             return
         try:
@@ -115,8 +123,9 @@ def _row(name: str, index: int, line: str, column: int | None) -> str:
 class _Matcher:
     """Speaks to `_matcher.py`, and starts it again after a file has ended it."""
 
-    def __init__(self, pattern: str, ignore_case: bool, notes: list[str]) -> None:
-        self._opening = msgspec.json.encode([pattern, ignore_case, FILE_SECONDS]) + b"\n"
+    def __init__(self, pattern: str, ignore_case: bool, seconds: float, notes: list[str]) -> None:
+        self._opening = msgspec.json.encode([pattern, ignore_case, seconds]) + b"\n"
+        self._seconds = seconds
         self._notes = notes
         self._slow_files = 0
         self._start()
@@ -125,7 +134,7 @@ class _Matcher:
         """The index and column of each line that matches."""
         if answer := self._ask(b"%d\n%b" % (len(data), data)):
             return msgspec.json.decode(answer, type=list[tuple[int, int]])
-        cause = f"pattern took more than {FILE_SECONDS} s on {name}"
+        cause = f"pattern passed the limit match-seconds ({self._seconds:g}) on {name}"
         self._slow_files += 1
         if self._slow_files == SLOW_FILES:
             raise ToolError(

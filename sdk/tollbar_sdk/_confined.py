@@ -19,7 +19,6 @@ from tollbar_sdk.errors import ToolError
 Parts = tuple[str, ...]
 
 SUPPORTED = os.open in os.supports_dir_fd
-FILE_BYTES = 16 * 1024 * 1024
 _PATH_BYTES = 4096
 _NAME_BYTES = 255
 _DEPTH = 128
@@ -33,7 +32,6 @@ _CAUSES = {
     errno.ELOOP: "leads through a loop of links, or a link that has just changed",
     errno.EXDEV: "leads outside the root folder: use a path that stays inside it",
     errno.ENXIO: "is a special file, such as a pipe or a device: name a regular file",
-    errno.EFBIG: f"is over the limit of {FILE_BYTES >> 20} MiB for one file",
     errno.ENAMETOOLONG: "is too long or too deep for a path: use a shorter one",
     errno.EILSEQ: "has a character or a name that a path cannot have: use another",
 }
@@ -90,10 +88,11 @@ def in_git(parts: Parts) -> bool:
 class Folder:
     """An open folder, which must not itself be a link. Every method blocks."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, file_bytes: int) -> None:
         if not SUPPORTED:
             raise ToolError("Files can be reached only where the host runs on Linux or macOS.")
         self.path = path
+        self._file_bytes = file_bytes
         self._root = _open_folder(path)
 
     def __enter__(self) -> Self:
@@ -155,7 +154,7 @@ class Folder:
         try:
             status = os.fstat(descriptor)
             _check_regular(status)
-            _check_size(status.st_size)
+            self._check_size(status.st_size)
             with os.fdopen(descriptor, "rb", closefd=False) as file:
                 return file.read(status.st_size)
         finally:
@@ -163,7 +162,7 @@ class Folder:
 
     def write(self, parts: Parts, data: bytes) -> None:
         """Replace or create a file, and its folders. A reader sees all of the old or the new."""
-        _check_size(len(data))
+        self._check_size(len(data))
         with self._parent(parts, create=True) as (folder, name):
             old = None
             with suppress(FileNotFoundError):
@@ -198,6 +197,10 @@ class Folder:
             if not stat.S_ISLNK(status.st_mode):
                 _check_regular(status)
             os.unlink(name, dir_fd=folder)
+
+    def _check_size(self, size: int) -> None:
+        if size > self._file_bytes:
+            raise OSError(errno.EFBIG, f"it is past the limit file-bytes ({self._file_bytes})")
 
     def _target(self, parts: Parts) -> Path | None:
         try:
@@ -242,8 +245,3 @@ def _check_regular(status: os.stat_result) -> None:
     codes = {"folder": errno.EISDIR, "link": errno.ELOOP, "special": errno.ENXIO}
     if code := codes.get(_entry("", status).kind):
         raise failure(code)
-
-
-def _check_size(size: int) -> None:
-    if size > FILE_BYTES:
-        raise failure(errno.EFBIG)

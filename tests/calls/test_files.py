@@ -239,16 +239,30 @@ def test_the_hosts_own_files_are_absent_and_cannot_be_made(start, tmp_path):
         files.refusal("write", 403, uri=f"source://all/{path}")
 
 
-def test_special_files_and_sizes_past_the_limit_are_refused(host, docs, monkeypatch):
+def test_special_files_and_sizes_past_the_limit_are_refused(host, docs):
     os.mkfifo(docs / "pipe")
     files = files_of(host)
     for tool in ("read", "write", "delete"):
         assert "special file" in files.refusal(tool, uri="source://docs/pipe")
     assert "source://docs/pipe" not in files.list()
-    assert "16 MiB" in files.refusal("write", uri="source://docs/open.md", size=(16 << 20) + 1)
+    assert "file-bytes" in files.refusal("write", uri="source://docs/open.md", size=(16 << 20) + 1)
     assert (docs / "open.md").read_text() == "open"
-    monkeypatch.setattr("tollbar.calls.files.LISTING_ENTRIES", 2)
-    assert "more than 2 entries" in files.refusal("list")
+
+
+@pytest.mark.parametrize(
+    ("limit", "value", "tool", "arguments"),
+    [
+        ("file-bytes", 3, "read", {"uri": "source://docs/open.md"}),
+        ("file-bytes", 3, "write", {"uri": "source://docs/new.md", "content": "four"}),
+        ("listing-entries", 2, "list", {"recursive": True}),
+        ("search-seconds", 1e-09, "search", {"pattern": "open"}),
+    ],
+)
+def test_the_operator_sets_the_limits_on_files(start, docs, limit, value, tool, arguments):
+    host = start(config={"limits": {limit: value}})
+    host.admin.sources.add("docs", docs)
+    reply = Tools(host.acting_as("owner"), "files").post(tool, **arguments)
+    assert f"the limit {limit} ({value})" in reply.text
 
 
 def test_a_bad_uri_names_its_fault(host):

@@ -70,8 +70,10 @@ def test_text_that_is_not_utf8_is_flagged_and_survives_an_edit(workspace, worktr
 def test_a_file_past_the_limit_is_refused_by_name(workspace, worktree):
     with (worktree / "huge").open("wb") as file:
         file.truncate(1 << 32)
-    assert "16 MiB" in workspace.refusal("read", path="huge")
-    assert "[Skipped: 'huge' is over the limit" in workspace.search(pattern="Hello")
+    assert "file-bytes (16777216)" in workspace.refusal("read", path="huge")
+    assert "[Skipped: 'huge' cannot be used: it is past the limit" in workspace.search(
+        pattern="Hello"
+    )
 
 
 @pytest.mark.parametrize(

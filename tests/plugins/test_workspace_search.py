@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support.files import git, names
+from tests.support.files import Tools, git, names
 from tests.support.packages import write_files
 
 
@@ -133,11 +133,27 @@ def test_a_file_that_is_slow_to_match_is_skipped_while_other_calls_answer(worksp
         for _ in range(5):
             assert workspace.read(path="README") == "Hello\n"
         assert not slow.done()
-        assert slow.result() == "g:1:aa\n[Skipped: the pattern took more than 2 s on f.]"
+        assert (
+            slow.result()
+            == "g:1:aa\n[Skipped: the pattern passed the limit match-seconds (2) on f.]"
+        )
 
 
-def test_a_pattern_that_is_slow_on_several_files_is_refused(workspace, worktree, monkeypatch):
-    monkeypatch.setattr("tollbar_plugins._search.FILE_SECONDS", 0.1)
+@pytest.fixture
+def limited(start, worktree):
+    def limited(limits):
+        host = start(config={"workspace-root": worktree.parent, "limits": limits})
+        return Tools(host.acting_as("member", episode=worktree.name), "workspace")
+
+    return limited
+
+
+def test_the_limit_on_a_file_is_the_operators(limited):
+    assert "file-bytes (5)" in limited({"file-bytes": 5}).refusal("read", path="README")
+
+
+def test_a_pattern_that_is_slow_on_several_files_is_refused(limited, worktree):
+    workspace = limited({"match-seconds": 0.1})
     write_files(worktree, dict.fromkeys("fghij", "a" * 60 + "!"))
     assert "on h, and on others: simplify it" in workspace.refusal("search", pattern="(a+)+$")
 
@@ -153,6 +169,6 @@ def test_a_search_that_could_not_have_matched_says_why(workspace):
     assert "no file to search" in workspace.search(pattern="Hello", glob="*.rs")
 
 
-def test_a_search_that_runs_out_of_time_says_where_it_stopped(workspace, monkeypatch):
-    monkeypatch.setattr("tollbar_plugins._search.SEARCH_SECONDS", -1)
+def test_a_search_that_runs_out_of_time_says_where_it_stopped(limited):
+    workspace = limited({"search-seconds": 1e-9})
     assert "before README. Search a smaller folder" in workspace.search(pattern="Hello")

@@ -22,7 +22,6 @@ from tollbar_sdk.context import FileEntry
 T = TypeVar("T")
 
 SCHEME = "source://"
-LISTING_ENTRIES = 100_000
 _URI = re.compile(r"source://([^/]*)(.*)", re.IGNORECASE | re.DOTALL)
 
 
@@ -30,6 +29,7 @@ class SourceFiles:
     def __init__(self, registry: Registry, caller: Caller) -> None:
         self._registry = registry
         self._caller = caller
+        self._limits = registry.settings.limits
         self._reach: Reach | None = None
 
     async def read(self, uri: str) -> bytes:
@@ -47,8 +47,10 @@ class SourceFiles:
 
     async def list(self, uri: str = SCHEME, *, recursive: bool = False) -> Sequence[FileEntry]:
         if uri.lower() == SCHEME:
-            return await self._run(lambda reach: _bounded(uri, _sources(reach, recursive)))
-        return await self._within(uri, lambda visit: _bounded(uri, visit.list(recursive)))
+            return await self._run(
+                lambda reach: self._bounded(uri, self._sources(reach, recursive))
+            )
+        return await self._within(uri, lambda visit: self._bounded(uri, visit.list(recursive)))
 
     async def check_writable(self, path: Path) -> None:
         if await self._run(lambda reach: reach.is_protected(Path(path).absolute())):
@@ -56,6 +58,24 @@ class SourceFiles:
                 "The host loads a package, its store or its config from that path, or would: "
                 "only the operator can change it."
             )
+
+    def _sources(self, reach: Reach, recursive: bool) -> Iterator[FileEntry]:
+        for name, root in sorted(reach.roots().items()):
+            if reach.holds("read") and reach.passes(root, "read"):
+                with suppress(OSError), Folder(root, self._limits.file_bytes) as folder:
+                    yield FileEntry(f"{SCHEME}{name}/", True, 0)
+                    if recursive:
+                        yield from _Visit(reach, name, folder, ()).list(recursive)
+
+    def _bounded(self, uri: str, entries: Iterator[FileEntry]) -> Sequence[FileEntry]:
+        limit = self._limits.listing_entries
+        found = list(islice(entries, limit + 1))
+        if len(found) > limit:
+            raise ToolError(
+                f"{uri[:300]!r} is past the limit listing-entries ({limit}): "
+                "name a folder inside it."
+            )
+        return found
 
     async def _run(self, work: Callable[[Reach], T], *, reuse: bool = False) -> T:
         """A search reads thousands of files, so reads `reuse` the last operation's survey."""
@@ -76,7 +96,7 @@ class SourceFiles:
                 name, parts = found[1].lower(), split(unquote(found[2], errors="surrogateescape"))
                 if (root := reach.roots().get(name)) is None:
                     raise failure(errno.ENOENT)
-                with Folder(root) as folder:
+                with Folder(root, self._limits.file_bytes) as folder:
                     return work(_Visit(reach, name, folder, parts))
 
         return await self._run(visit, reuse=reuse)
@@ -174,24 +194,6 @@ class _Visit:
 
     def _path(self, parts: Parts) -> Path:
         return self._folder.path.joinpath(*parts)
-
-
-def _sources(reach: Reach, recursive: bool) -> Iterator[FileEntry]:
-    for name, root in sorted(reach.roots().items()):
-        if reach.holds("read") and reach.passes(root, "read"):
-            with suppress(OSError), Folder(root) as folder:
-                yield FileEntry(f"{SCHEME}{name}/", True, 0)
-                if recursive:
-                    yield from _Visit(reach, name, folder, ()).list(recursive)
-
-
-def _bounded(uri: str, entries: Iterator[FileEntry]) -> Sequence[FileEntry]:
-    found = list(islice(entries, LISTING_ENTRIES + 1))
-    if len(found) > LISTING_ENTRIES:
-        raise ToolError(
-            f"{uri[:300]!r} holds more than {LISTING_ENTRIES} entries: name a folder inside it."
-        )
-    return found
 
 
 def _quoted(name: str) -> str:

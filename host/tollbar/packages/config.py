@@ -92,6 +92,13 @@ class Configs:
             if values:
                 raise SetupError(f"{table} is set, but the package takes no config")
             return None
+        if package.origin == "built-in":
+            # A field that is named after a limit has that limit's value.
+            limits = msgspec.structs.asdict(settings.limits)
+            fields = msgspec.structs.fields(package.config_type)
+            values = {
+                each.name: limits[each.name] for each in fields if each.name in limits
+            } | values
         try:
             return _validated(self._resolved(values), package.config_type)
         except Exception as error:

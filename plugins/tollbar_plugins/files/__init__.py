@@ -11,18 +11,24 @@ from tollbar_plugins._search import (
     Candidate,
     Literally,
     Pattern,
+    SearchLimits,
     Wildcard,
     search_files,
     selection,
 )
 from tollbar_plugins._text import LISTING_LINES, Number, Offset, excerpt, page
-from tollbar_sdk import SyncContext, tool
+from tollbar_sdk import SyncContext, config, tool
 from tollbar_sdk.context import FileEntry
 
 READ = ["files.read"]
 WRITE = ["files.write"]
 
 Uri = Annotated[str, Meta(description="source://<name>/<path>")]
+
+
+@config
+class Config(SearchLimits, frozen=True):
+    pass
 
 
 @tool(name="list", requires=READ, read_only=True, open_world=False)
@@ -49,7 +55,7 @@ def read(
 
 @tool(requires=READ, read_only=True, open_world=False)
 def search(
-    ctx: SyncContext,
+    ctx: SyncContext[Config],
     pattern: Pattern,
     uri: Uri = "source://",
     glob: Wildcard = "",
@@ -71,6 +77,7 @@ def search(
     return search_files(
         candidates,
         pattern,
+        ctx.config,
         literal=literal,
         ignore_case=ignore_case,
         context=context,

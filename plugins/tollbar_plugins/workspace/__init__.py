@@ -5,13 +5,14 @@ from contextlib import AbstractContextManager
 from functools import partial
 from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import Meta
 
 from tollbar_plugins._search import (
     Around,
     Candidate,
     Literally,
     Pattern,
+    SearchLimits,
     Wildcard,
     search_files,
     selection,
@@ -38,7 +39,8 @@ SCOPE = "worktree"
 
 
 @config
-class Config(Struct, frozen=True):
+class Config(SearchLimits, frozen=True):
+    file_bytes: int
     root: str | None = None
 
 
@@ -98,6 +100,7 @@ def search(
         found = search_files(
             candidates,
             pattern,
+            ctx.config,
             literal=literal,
             ignore_case=ignore_case,
             context=context,
@@ -146,7 +149,7 @@ def delete(ctx: SyncContext[Config], path: Place) -> str:
 
 
 def _opened(ctx: SyncContext[Config], path: str) -> AbstractContextManager[tuple[Folder, Parts]]:
-    return opened(ctx.config.root, ctx.session.episode, path)
+    return opened(ctx.config.root, ctx.session.episode, path, ctx.config.file_bytes)
 
 
 def _begin_change(ctx: SyncContext[Config], folder: Folder, written: Parts, real: Parts) -> None:

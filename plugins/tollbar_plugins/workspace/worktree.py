@@ -40,13 +40,15 @@ def absence(root: str | None, episode: str) -> str | None:
 
 
 @contextmanager
-def opened(root: str | None, episode: str, path: str) -> Iterator[tuple[Folder, Parts]]:
+def opened(
+    root: str | None, episode: str, path: str, file_bytes: int
+) -> Iterator[tuple[Folder, Parts]]:
     """The worktree, and the names of `path`. What fails inside the block is told of that path."""
     if root is None or absence(root, episode):
         raise ToolError("This episode's worktree is gone: tell the operator.")
     if path.startswith("/"):
         raise ToolError(f"{path[:300]!r} is absolute: give a path from the worktree's root.")
-    with explained(path), Folder(Path(root).resolve() / episode) as folder:
+    with explained(path), Folder(Path(root).resolve() / episode, file_bytes) as folder:
         parts = split(path)
         try:
             yield folder, parts
