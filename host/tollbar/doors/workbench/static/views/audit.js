@@ -16,7 +16,7 @@ const named = (text) => (ID.test(text) ? shortId(text) : h("bdi", text));
 
 function actor(entry) {
   const [, kind, name] = /^(user|agent):(.*)/s.exec(entry.actor ?? "") ?? [];
-  return kind ? person({ [kind]: name }) : h("span.quiet", entry.actor ?? "The system");
+  return kind ? person({ [kind]: name }) : h("span.quiet", entry.actor ?? "System");
 }
 
 const COLUMNS = {

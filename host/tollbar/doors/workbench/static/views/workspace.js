@@ -72,7 +72,7 @@ function tiles(entries) {
       "a.card.tile",
       { href: href("workspace", { widget: widget.name }) },
       monogram(label),
-      h("div", h("strong", label), h("small", from)),
+      h("div", h("strong", label), from !== label && h("small", from)),
       about && h("p", about),
     );
   return h(".tiles", entries.map(tile));
