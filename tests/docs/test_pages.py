@@ -23,7 +23,7 @@ tollbar init --owner sam
 tollbar session mint --episode ep1 --grant '*=*:100' --out token
 tollbar serve
 """
-GIVEN = {"http.md": A_HOST, "a2a.md": A_HOST}
+GIVEN = dict.fromkeys(["http.md", "a2a.md", "credentials.md"], A_HOST)
 """What a page takes for granted."""
 
 
@@ -109,3 +109,27 @@ def test_the_guides_have_all_of_the_test_kit_and_the_embedding_api():
     assert kit - words_in_code("authors.md") == set()
     embedding = {*inspect.signature(Host).parameters, *Identity.__struct_fields__, *public(Host)}
     assert embedding - words_in_code("embedding.md") == set()
+
+
+def test_the_table_of_administration_has_each_function_with_its_parameters(tmp_path):
+    def written(function):
+        parameters = [
+            each.replace(annotation=each.empty, default=each.default is not each.empty)
+            for each in inspect.signature(function).parameters.values()
+        ]
+        return re.sub("=False|(?<==)True", "", str(inspect.Signature(parameters)))
+
+    admin = Host(tmp_path / "tollbar.db", packages=[]).admin
+    table = prose(PAGES["embedding.md"]).partition("| `host.admin` |")[2]
+    assert set(re.findall(r"^\| `(\w+)` \|", table, re.M)) <= public(admin)
+    for name in public(admin):
+        if callable(part := getattr(admin, name)):
+            assert f"`{name}{written(part)}`" in table
+            continue
+        [row] = re.findall(rf"^\| `{name}` \|.*", table, re.M)
+        listed = dict(re.findall(r"`(\w+)(\(.*?\))`", row))
+        assert listed.keys() == public(part)
+        for function, text in listed.items():
+            start, abridged, _ = text.partition("...")
+            real = written(getattr(part, function))
+            assert real.startswith(start) if abridged else real == text
