@@ -3,6 +3,7 @@
 import argparse
 import sys
 import tempfile
+from math import inf
 from pathlib import Path
 
 from tests.benchmarks import stores, tools
@@ -13,10 +14,12 @@ from tests.benchmarks.servers import MIB, Server, serve
 STAGES = 10
 """The first is the warm-up."""
 CONNECTIONS = 32
-FLAT_MIB = 2
+FULL = {"calls": 500_000, "credentials": 1_000, "packages": 20, "flat_mib": 2}
+TINY = {"calls": 5_000, "credentials": 10, "packages": 1, "flat_mib": inf}
+"""Too short to warm up, so it judges only the receipts."""
 
 
-def soak(folder, calls, credentials, packages):
+def soak(folder, calls, credentials, packages, flat_mib):
     site, db = tools.install(folder / "site", packages), folder / "tollbar.db"
     work = Calling(stores.mint(db, credentials), tools.visible(packages))
     answered, rows, memory = 1, [], []
@@ -42,16 +45,16 @@ def soak(folder, calls, credentials, packages):
     )
     if lost or not calls == answered == receipts == spend:
         return "The ledger does not match the calls that were answered."
-    return f"Memory grew by more than {FLAT_MIB} MiB." if growth > FLAT_MIB else None
+    return f"Memory grew by more than {flat_mib} MiB." if growth > flat_mib else None
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tiny", action="store_true", help="only check that it works")
-    sizes = (5_000, 10, 1) if parser.parse_args().tiny else (500_000, 1_000, 20)
+    sizes = TINY if parser.parse_args().tiny else FULL
     print(hardware(), flush=True)
     with tempfile.TemporaryDirectory(prefix="tollbar-soak-") as folder:
-        return soak(Path(folder), *sizes)
+        return soak(Path(folder), **sizes)
 
 
 if __name__ == "__main__":
