@@ -23,7 +23,13 @@ tollbar init --owner sam
 tollbar session mint --episode ep1 --grant '*=*:100' --out token
 tollbar serve
 """
-GIVEN = dict.fromkeys(["http.md", "a2a.md", "credentials.md"], A_HOST)
+FOLDERS = """
+tollbar init --owner ada
+mkdir -p handbook/hr drafts
+git init -q myrepo
+git -C myrepo -c user.name=test -c user.email=test@example.com commit -q --allow-empty -m Start
+"""
+GIVEN = {"http.md": A_HOST, "a2a.md": A_HOST, "credentials.md": A_HOST, "files.md": FOLDERS}
 """What a page takes for granted."""
 
 
