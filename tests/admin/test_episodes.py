@@ -40,7 +40,7 @@ def test_an_episode_shows_its_calls_and_each_live_grants_spend(running, db):
     expected = [("member", "*", 50, 6), ("member", "shop.write", 4, 4)]
     assert bars(owner) == bars(member) == [*expected, ("member", "shop.read", 5, 1)]
     assert bars(child) == [("member", "shop.read", 5, 1)]
-    shown = running.admin.episodes.show("work")
+    shown = running.admin.episodes.get("work")
     assert [grant.spend for each in shown.sessions for grant in each.grants] == [6, 4, 1]
 
 

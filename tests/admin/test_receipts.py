@@ -209,7 +209,7 @@ def test_pruning_beside_calls_lets_no_task_id_run_twice(running, module):
         assert {reply.status_code for reply in replies} <= {200, 409}
         pruner.result()
     assert sorted(module.ran) == list(range(30))
-    assert running.admin.episodes.show("work").spend == 60
+    assert running.admin.episodes.get("work").spend == 60
 
 
 def test_a_task_is_its_callers_alone_and_only_while_they_see_its_tool(running):

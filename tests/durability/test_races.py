@@ -23,7 +23,7 @@ def test_a_budget_of_100_runs_exactly_100_of_2000_racing_attempts(serve, tmp_pat
     ended = Counter("ran" if each.result else each.error[:13] for each in answers)
     assert ended == {"ran": 100, "denied:budget": 1900}
     assert runs(tmp_path).total() == 100
-    episode = hosts[0].admin.episodes.show("work")
+    episode = hosts[0].admin.episodes.get("work")
     assert (episode.spend, episode.calls, episode.statuses["completed"]) == (100, 2000, 100)
     assert [grant.spend for each in episode.sessions for grant in each.grants] == [100, 100]
     assert {each.door for each in hosts[0].admin.receipts.list(limit=1000).receipts} == {*DOORS}
@@ -51,4 +51,4 @@ def test_a_task_id_is_replayed_by_every_door_and_process_alike(serve, tmp_path):
     assert answer.result
     assert all(each == answer or "still running" in each.error for each in racing)
     assert [*runs(tmp_path).values()] == [1] * 7
-    assert hosts[0].admin.episodes.show("work").spend == 7
+    assert hosts[0].admin.episodes.get("work").spend == 7

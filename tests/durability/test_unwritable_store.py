@@ -98,5 +98,5 @@ class TestOnSqlite:
                 # A call whose outcome found no room is never run again.
                 assert again.result == answer.result
         assert runs(tmp_path) == dict.fromkeys(answers, 1)
-        assert served.admin.episodes.show("work").spend == len(answers)
+        assert served.admin.episodes.get("work").spend == len(answers)
         assert commit(client).is_success

@@ -58,7 +58,7 @@ def show(admin: Admin, id: str, limit: int, as_json: bool) -> None:
         page = admin.receipts.list(episode=id, limit=size, cursor=cursor)
         return page.receipts, page.next
 
-    found, receipts = admin.episodes.show(id), newest(fetch, limit)
+    found, receipts = admin.episodes.get(id), newest(fetch, limit)
     if as_json:
         from msgspec import to_builtins
 

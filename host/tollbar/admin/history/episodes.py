@@ -89,7 +89,7 @@ class Episodes(Section):
             last = cursor_at(page[-1][1], page[-1][0]) if len(rows) > limit else None
             return EpisodePage(self._summaries(work, page) if page else [], last)
 
-    def show(self, id: str) -> Episode:
+    def get(self, id: str) -> Episode:
         with self._desk.read() as work:
             (row,) = work.db.rows(f"{_SELECT} WHERE id = ?", find_episode(work, id))
             where = in_sight(self._desk.gate, work).also("episode = ?", id)

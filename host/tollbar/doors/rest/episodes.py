@@ -82,7 +82,7 @@ def list_episodes(exchange: Exchange, query: EpisodeQuery) -> EpisodePage:
 
 def show_episode(exchange: Exchange, id: str) -> Episode:
     """An episode's calls and spend, and the budgets of its live sessions."""
-    return exchange.admin.episodes.show(id)
+    return exchange.admin.episodes.get(id)
 
 
 def chart_spend(exchange: Exchange, id: str, query: SpendQuery) -> SpendChart:
