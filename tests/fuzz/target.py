@@ -48,7 +48,7 @@ async def keep(ctx: Context, value: Any, key: str = "key") -> Any:
     await ctx.progress(1, 2, key)
     await ctx.storage.set(key, value)
     await ctx.storage.update(key, lambda kept: kept)
-    await ctx.storage.items(key, limit=1)
+    await ctx.storage.items(key + "/", limit=1)
     return await ctx.storage.get(key)
 
 @tool(requires=["probe.use"])

@@ -101,6 +101,7 @@ class CallContext:
             raise
         except TollbarError as error:
             raise ToolError(str(error)) from None
+        del as_json  # It and the result can each take tens of megabytes.
         return msgspec.json.decode(outcome.result)
 
 
