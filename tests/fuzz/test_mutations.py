@@ -63,7 +63,7 @@ def test_no_broken_or_cut_off_http_causes_a_fault(target, seeds, examples):
 
 @pytest.mark.heavy
 def test_no_odd_value_causes_a_fault_wherever_it_stands(target, seeds):
-    """Every fifth of the sweep, which has about 30,000. TOLLBAR_TEST_EFFORT=5 sends them all."""
+    """Every fifth of the sweep, which has about 34,000. TOLLBAR_TEST_EFFORT=5 sends them all."""
     statuses, step = Counter(), max(5 // int(os.environ.get("TOLLBAR_TEST_EFFORT", "1")), 1)
     for offset, requests in enumerate(seeds.values()):
         for request in islice(sweep(requests), offset % step, None, step):
