@@ -142,13 +142,16 @@ def test_a_quarantine_has_its_cause_and_fix_but_no_host_path_over_http(start, tm
     assert not any(part in str(found) for part in (tmp_path.name, "my packages"))
 
 
-def test_a_folder_packages_path_and_its_hidden_rivals_stay_off_http(office, tmp_path):
+@pytest.mark.parametrize(("manifest", "state"), [({}, "active"), ({"titel": ""}, "quarantined")])
+def test_a_folder_packages_path_and_its_hidden_rivals_stay_off_http(
+    office, tmp_path, manifest, state
+):
     office.token("member")
     add_folder_package(office.admin, tmp_path, "diary", "user:member")
     office.admin.roles.list()
-    add_folder_package(office.admin, tmp_path, "diary")
+    add_folder_package(office.admin, tmp_path, "diary", manifest=manifest)
     found = listed(office.acting_as("owner"), "diary")
-    assert found["state"] == "quarantined"
+    assert found["state"] == state
     assert not any(part in str(found) for part in (tmp_path.name, "member"))
 
 
