@@ -12,6 +12,7 @@ from tollbar import Host
 from tollbar.errors import SetupError, Unavailable
 from tollbar.settings import Limits
 from tollbar.store import schema, store_at
+from tollbar.store.meters import Meter, read_meters, save_meters
 
 
 @pytest.fixture
@@ -127,3 +128,16 @@ def test_a_new_sqlite_store_and_its_side_files_are_private(tmp_path):
         store.open(create=True)
         store.enlist()
         assert {path.stat().st_mode & 0o777 for path in Path(tmp_path).iterdir()} == {0o600}
+
+
+def test_batches_of_any_size_are_whole_and_leave_sqlite_few_statements_to_keep(store, monkeypatch):
+    statements = set()
+    with store.write() as connection:
+        run = connection.run
+        monkeypatch.setattr(connection, "run", lambda sql, *p: statements.add(sql) or run(sql, *p))
+        for size in (*range(70), 499, 500, 501, 1025):
+            meters = {f"{size} {number}": Meter(number + 1) for number in range(size)}
+            save_meters(connection, meters)
+            assert read_meters(connection, meters.keys()) == meters
+        monkeypatch.undo()
+    assert not store.path or len(statements) <= 9

@@ -79,18 +79,26 @@ class Connection(ABC):
 
     def run_values(self, sql: str, rows: Sequence[Row]) -> None:
         """Run a statement whose `{values}` stands for many rows: one round trip, not one a row."""
-        for start in range(0, len(rows), ROWS_PER_STATEMENT):
-            part = rows[start : start + ROWS_PER_STATEMENT]
+        for part in self._parts(rows):
             values = ",".join([f"({marks(part[0])})"] * len(part))
             self.run(sql.replace("{values}", values), *chain.from_iterable(part))
 
     def rows_in(self, sql: str, keys: Collection[str]) -> list[Row]:
         """Run a query whose `{keys}` stands for many keys."""
-        listed, found = list(keys), []
-        for start in range(0, len(listed), ROWS_PER_STATEMENT):
-            part = listed[start : start + ROWS_PER_STATEMENT]
+        found = []
+        for part in self._parts(list(keys)):
             found += self.rows(sql.replace("{keys}", marks(part)), *part)
         return found
+
+    def _parts(self, items: Sequence[T]) -> Iterator[Sequence[T]]:
+        start = 0
+        while start < len(items):
+            size = self._part_size(min(len(items) - start, ROWS_PER_STATEMENT))
+            yield items[start : start + size]
+            start += size
+
+    def _part_size(self, most: int) -> int:
+        return most
 
 
 class Store(ABC):
