@@ -61,6 +61,7 @@ class Connection:
             await self._hang_up()
         finally:
             self.drop()
+        self._http.untie()
 
     def waiting_since(self) -> float:
         """Since when the host has waited for this client. Infinite while it is the host's turn."""

@@ -69,6 +69,11 @@ class Http1(H11Protocol):
     def awaits_body(self) -> bool:
         return self.connection.their_state is h11.SEND_BODY
 
+    def untie(self) -> None:
+        """Break the cycles, once done. The collector seldom looks at objects of this age."""
+        self.stream = None
+        del self.send, self.task_group
+
     async def _check_protocol(self, event: h11.Request) -> None:
         if not event.http_version.startswith(b"1."):
             raise InvalidRequest("This host speaks HTTP/1.1: leave HTTP/2 to a proxy in front.")
