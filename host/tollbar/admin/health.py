@@ -84,8 +84,6 @@ class Examiner:
 
 
 def _drift(package: Package, boot: Boot) -> str | None:
-    if boot.versions is None:
-        return None
     if package.id not in boot.versions:
         return f"without {package.id}"
     then, now = boot.versions[package.id], package.version

@@ -12,7 +12,7 @@ class Boot(Struct, frozen=True):
     quarantined: dict[str, list[str]] = {}
     """Each quarantined package's faults, by its id."""
     dormant: list[str] = []
-    versions: dict[str, str] | None = None
+    versions: dict[str, str] = {}
     """Each installed package's version, by its id. A module that was handed over has none."""
 
 
