@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 
 from tests.benchmarks.load import drive
-from tests.support.processes import TOLLBAR
+from tests.support.processes import TOLLBAR, free_port
 
 MIB = 1024 * 1024
 START_SECONDS = 120
@@ -43,8 +43,7 @@ class Server:
         self._first, self._beside = first, beside
 
     def __enter__(self):
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.port = free.getsockname()[1]
+        self.port = free_port()
         own = ("OTEL_", "TOLLBAR_", "FASTMCP_", "PYTHON")
         env = {name: value for name, value in os.environ.items() if not name.startswith(own)}
         self._log = self._site.parent / f"{self.port}.log"

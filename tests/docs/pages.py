@@ -15,10 +15,8 @@ import os
 import pty
 import re
 import signal
-import socket
 import subprocess
 import sys
-import time
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -26,6 +24,7 @@ from typing import NamedTuple
 import httpx
 
 from tests.cli.commands import ADOPT_TERMINAL, environment
+from tests.support.processes import free_port, wait_for
 
 ROOT = Path(__file__).parents[2]
 DOCS = ROOT / "docs"
@@ -107,9 +106,7 @@ def _shell(script, folder):
 
 @contextmanager
 def _serving(command, folder):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    log = folder / "host.log"
+    port, log = free_port(), folder / "host.log"
     with log.open("w") as file:
         host = subprocess.Popen(
             ["/bin/sh", "-c", f"exec {command} --port {port}"],
@@ -119,10 +116,8 @@ def _serving(command, folder):
             stderr=file,
         )
     try:
-        deadline = time.monotonic() + 120
-        while not _is_ready(port):
-            assert host.poll() is None and time.monotonic() < deadline, log.read_text()
-            time.sleep(0.05)
+        wait_for(lambda: host.poll() is not None or _is_ready(port), 120)
+        assert host.poll() is None, log.read_text()
         yield port
         host.send_signal(signal.SIGTERM)
         assert host.wait(120) == 0, log.read_text()

@@ -1,5 +1,4 @@
 import asyncio
-import gc
 import weakref
 
 import pytest
@@ -74,18 +73,14 @@ async def test_those_waiting_fill_at_most_half_the_limit_and_one_that_leaves_mak
     await waiting
 
 
-async def test_what_a_finished_body_left_in_a_cycle_is_freed_before_the_next_runs():
+async def test_what_a_finished_body_left_in_a_cycle_is_freed_before_the_next_runs(no_collector):
     class Arguments:
         pass
 
     workload, arguments = Workload(100), Arguments()
     running, waiting = [await asking(workload, 70) for _ in range(2)]
     arguments.cycle, left = arguments, weakref.ref(arguments)
-    gc.disable()
-    try:
-        del arguments
-        running.result().release()
-        await waiting
-        assert left() is None
-    finally:
-        gc.enable()
+    del arguments
+    running.result().release()
+    await waiting
+    assert left() is None

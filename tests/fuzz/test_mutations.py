@@ -1,6 +1,5 @@
 """Requests that are a little wrong, at every door. `Target.send` judges each reply and the log."""
 
-import os
 import re
 from collections import Counter
 from itertools import islice
@@ -11,7 +10,7 @@ from hypothesis import strategies as st
 
 from tests.fuzz.mutations import misframed, mutated, sweep
 from tests.fuzz.wire import last_words
-from tests.properties.generators import effort
+from tests.properties.generators import EFFORT, effort
 
 STATUS = re.compile(rb"(?s:HTTP/1.1 100 .*?\r\n\r\n)?(?:HTTP/1.1 (\d+) |$)")
 """There is none if the server just hangs up."""
@@ -64,7 +63,7 @@ def test_no_broken_or_cut_off_http_causes_a_fault(target, seeds, examples):
 @pytest.mark.heavy
 def test_no_odd_value_causes_a_fault_wherever_it_stands(target, seeds):
     """Every fifth of the sweep, which has about 34,000. TOLLBAR_TEST_EFFORT=5 sends them all."""
-    statuses, step = Counter(), max(5 // int(os.environ.get("TOLLBAR_TEST_EFFORT", "1")), 1)
+    statuses, step = Counter(), max(5 // EFFORT, 1)
     for offset, requests in enumerate(seeds.values()):
         for request in islice(sweep(requests), offset % step, None, step):
             try:

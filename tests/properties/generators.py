@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 
 from tests.properties.world import ADMINISTRATION, UNLIMITED, Grant, Package, Surface
 
+EFFORT = int(os.environ.get("TOLLBAR_TEST_EFFORT", "1"))
+"""20 runs twenty times the examples."""
 USERS = ("ann", "bob", "cy", "dee", "owner")
 AGENTS = ("bot", "cog", "ann")
 CUSTOM_ROLES = ("lead", "intern")
@@ -96,9 +98,8 @@ def tools_of(*packages):
 
 
 def effort(examples, **more):
-    """TOLLBAR_TEST_EFFORT=20 runs twenty times the examples."""
     return settings(
-        max_examples=examples * int(os.environ.get("TOLLBAR_TEST_EFFORT", "1")),
+        max_examples=examples * EFFORT,
         suppress_health_check=list(HealthCheck),
         report_multiple_bugs=False,
         # Each attempt starts a host, so shrinking would take many minutes.

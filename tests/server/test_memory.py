@@ -31,14 +31,6 @@ def alive():
     return sum(type(each) in (Connection, Http1, Inbox) for each in gc.get_objects())
 
 
-@pytest.fixture
-def no_collector():
-    gc.collect()
-    gc.disable()
-    yield
-    gc.enable()
-
-
 @pytest.mark.anyio
 @pytest.mark.parametrize("sent", REQUESTS.values(), ids=REQUESTS)
 async def test_an_ended_connection_needs_no_collector(no_collector, sent):

@@ -6,13 +6,14 @@
 import os
 import secrets
 import shutil
-import socket
 import subprocess
 import sys
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
+
+from tests.support.processes import free_port
 
 
 @contextmanager
@@ -57,8 +58,7 @@ class Cluster:
         self._user = "postgres" if os.geteuid() == 0 else None
         # Not under pytest's folder, which the user `postgres` may not enter.
         self._folder = Path(tempfile.mkdtemp(prefix="tollbar-postgres-"))
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.port = free.getsockname()[1]
+        self.port = free_port()
         self.url = f"postgresql://tollbar:{self.password}@127.0.0.1:{self.port}/postgres"
         try:
             (self._folder / "password").write_text(self.password)

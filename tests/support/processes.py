@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -16,6 +17,11 @@ from tollbar import Host
 
 TOLLBAR = [sys.executable, "-c", "from tollbar.cli import main; main()"]
 READY = re.compile(r"Serving on (http://[^\s\"]+:\d+)")
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
 
 
 def wait_for(condition, seconds=60):
