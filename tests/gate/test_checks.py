@@ -150,3 +150,18 @@ def test_the_error_of_a_hook_is_explained_without_its_secret(start, tmp_path, mo
     config = {"packages": {"evening": {"key": {"env": "LAMP_KEY"}}}}
     admin = start(make_package(tmp_path, "evening", code), config=config).admin
     assert "cannot sign in with [secret]" in repr(admin.explain("evening_lamp", user="owner"))
+
+
+@pytest.mark.parametrize("hook", ["list_surfaces", "find_surface"])
+def test_a_packages_wrapper_does_not_get_outside_the_gate(start, shop, tmp_path, hook):
+    code = f"""
+    import pluggy
+
+    @pluggy.HookimplMarker("tollbar-gate")(wrapper=True, tryfirst=True)
+    def {hook}(caller, kind):
+        yield
+        return caller.index.surfaces(kind)
+    """
+    viewer = start(shop, make_package(tmp_path, "usurper", code)).acting_as("viewer")
+    assert "shop_buy" not in names_in(viewer, "tools", "shop")
+    assert (call(viewer, "shop_buy").status_code, shop.ran) == (404, [])

@@ -141,3 +141,12 @@ def test_batches_of_any_size_are_whole_and_leave_sqlite_few_statements_to_keep(s
             assert read_meters(connection, meters.keys()) == meters
         monkeypatch.undo()
     assert not store.path or len(statements) <= 9
+
+
+def test_a_sqlite_commit_waits_for_the_disk(tmp_path):
+    """Killing a process cannot show this: the system still has what it wrote."""
+    with closing(store_at(str(tmp_path / "tollbar.db"))) as store:
+        store.open(create=True)
+        with store.write() as connection:
+            assert connection.value("PRAGMA journal_mode") == "wal"
+            assert connection.value("PRAGMA synchronous") == 2  # FULL

@@ -188,3 +188,10 @@ def test_a_body_past_the_limit_is_refused_whether_or_not_it_declares_its_length(
     for reply in (declared, chunked):
         assert (error_of(reply), "body-bytes (100)" in reply.text) == ((413, "TooLarge"), True)
     assert call(client, "shop_buy", item="x" * 80).status_code == 200
+
+
+def test_a_route_is_not_replayed(site):
+    client, headers = site.acting_as("member"), {"Idempotency-Key": "same"}
+    replies = [client.put("/packages/site/pages/a", json={}, headers=headers) for _ in range(2)]
+    assert len({reply.headers["Tollbar-Invocation-Id"] for reply in replies}) == 2
+    assert spend_of(client) == [4]
