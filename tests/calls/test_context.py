@@ -109,6 +109,15 @@ def test_each_project_has_its_own_config_and_state_until_the_host_stops(start, w
     assert sorted(weather.events) == ["close Oslo", "close Rome", "open Oslo", "open Rome"]
 
 
+def test_a_table_that_nothing_reads_is_warned_of(start, weather, caplog):
+    projects = {"defualt": {"packages": {"weather": {}}}, "default": {"packages": {"wether": {}}}}
+    start(weather, config=configured() | {"projects": projects})
+    assert [each.getMessage() for each in caplog.records if each.levelname == "WARNING"] == [
+        "The config has a table for the package 'wether', which is not installed.",
+        "The config has a table for the project 'defualt', which does not exist.",
+    ]
+
+
 def test_a_secret_appears_in_no_reply_and_no_log(start, weather, caplog):
     client = start(weather, config=configured()).acting_as()
     replies = [call(client, "weather_spill", how=how) for how in ("return", "error", "crash")]

@@ -81,9 +81,17 @@ def _report(registry: Registry, projects: list[Project]) -> None:
         raise SetupError("\n".join(failures))
     for failure in failures:
         log.error("%s", failure)
+    _warn_of_unused_tables(registry, projects)
+
+
+def _warn_of_unused_tables(registry: Registry, projects: list[Project]) -> None:
+    """Each may be a slip, but is no error: its package or project may be yet to come."""
+    settings, installed = registry.settings, registry.installed.loaded
     configured = {
         *settings.packages,
         *(id for p in settings.projects.values() for id in p.packages),
     }
     for id in sorted(configured - {each.package.id for each in installed}):
         log.warning("The config has a table for the package %r, which is not installed.", id)
+    for id in sorted(settings.projects.keys() - {project.id for project in projects}):
+        log.warning("The config has a table for the project %r, which does not exist.", id)

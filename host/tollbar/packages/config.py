@@ -9,6 +9,7 @@ import msgspec
 
 from tollbar.errors import SetupError
 from tollbar.packages.package import Package
+from tollbar.packages.tables import validated
 from tollbar.settings import Settings
 
 REDACTED = "[secret]"
@@ -100,7 +101,7 @@ class Configs:
                 each.name: limits[each.name] for each in fields if each.name in limits
             } | values
         try:
-            return _validated(self._resolved(values), package.config_type)
+            return validated(self._resolved(values), package.config_type)
         except Exception as error:
             raise SetupError(self.secrets.scrub(f"{table} is not valid: {error}")) from None
 
@@ -128,14 +129,3 @@ def _overlaid(base: Mapping[str, Any], overlay: Mapping[str, Any]) -> dict[str, 
         tables = all(isinstance(v, Mapping) and not _is_secret(v) for v in (below, value))
         merged[key] = _overlaid(merged[key], value) if tables else value
     return merged
-
-
-def _validated(values: dict[str, Any], struct: type) -> Any:
-    # A misspelt key is an error even where the author did not forbid unknown ones.
-    from difflib import get_close_matches
-
-    keys = [field.encode_name for field in msgspec.structs.fields(struct)]
-    for key in values.keys() - keys:
-        near = get_close_matches(key, keys, 1)
-        raise ValueError(f"unknown key {key!r}" + (f" (did you mean {near[0]!r}?)" if near else ""))
-    return msgspec.convert(values, struct, strict=False, dec_hook=lambda type, value: type(value))
