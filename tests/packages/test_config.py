@@ -31,6 +31,10 @@ class Pair(NamedTuple):
     tls: Tls
 
 
+class Row(Struct, array_like=True, tag=True):
+    tls: Tls
+
+
 class Direct(Struct, tag=True):
     verify: bool = False
 
@@ -67,6 +71,7 @@ def config_of(hint, value):
         (frozenset[Tls], lambda table: [table], "link[0]"),
         (tuple[int, Tls], lambda table: [1, table], "link[1]"),
         (Pair, lambda table: ["a", table], "link[1]"),
+        (Row, lambda table: ["Row", table], "link[1]"),
         (dict[str, list[Tls]], lambda table: {"eu": [table]}, "link.eu[0]"),
         (Proxied | Direct, lambda table: {"type": "Direct", **table}, "link"),
         (Chain, lambda table: {"next": {"next": table}}, "link.next.next"),
@@ -83,14 +88,21 @@ def test_a_misspelt_key_is_an_error_at_any_depth(hint, around, place):
     )
 
 
-@pytest.mark.parametrize("hint", [dict, dict[str, bool], dict[str, bool] | None, object])
+@pytest.mark.parametrize(
+    "hint", [dict, dict[str, bool], dict[str, bool] | None, dict[str, bool] | Row, object]
+)
 def test_a_table_without_fields_takes_any_key(hint):
     assert config_of(hint, {"anything": True}) == {"anything": True}
 
 
 @pytest.mark.parametrize(
     ("hint", "value", "words"),
-    [(Tls, [1], "Expected `object`"), (Proxied | Direct, {"type": "Drect"}, "'Drect'")],
+    [
+        (Tls, [1], "Expected `object`"),
+        (Proxied | Direct, {"type": "Drect"}, "'Drect'"),
+        (Proxied | Direct, {"verify": True}, "missing required field `type`"),
+        (Direct | None, {"verfy": True}, "unknown key 'verfy'"),
+    ],
 )
 def test_a_value_of_the_wrong_shape_is_refused_as_such(hint, value, words):
     with pytest.raises(SetupError, match=words):

@@ -27,7 +27,7 @@ def _check_keys(value: Any, shape: inspect.Type, path: str) -> None:
     if isinstance(shape, inspect.Metadata):
         _check_keys(value, shape.type, path)
     elif isinstance(shape, inspect.UnionType):
-        for member in shape.types:
+        for member in _members(value, shape):
             _check_keys(value, member, path)
     elif isinstance(value, list):
         for index, (item, place) in enumerate(zip(value, _places(shape), strict=False)):
@@ -39,20 +39,36 @@ def _check_keys(value: Any, shape: inspect.Type, path: str) -> None:
         _check_record(value, shape, path)
 
 
+def _members(value: Any, union: inspect.UnionType) -> Iterable[inspect.Type]:
+    """Of several tagged Structs, only the one that the value's tag names."""
+    tagged = [m for m in union.types if isinstance(m, inspect.StructType) and m.tag_field]
+    if len(tagged) < 2:
+        return union.types
+    if isinstance(value, Mapping):
+        named = [m for m in tagged if value.get(m.tag_field) == m.tag]
+    else:
+        named = [m for m in tagged if isinstance(value, list) and value[:1] == [m.tag]]
+    return [*named, *(m for m in union.types if not any(m is each for each in tagged))]
+
+
 def _places(shape: inspect.Type) -> Iterable[inspect.Type]:
     if isinstance(shape, inspect.TupleType):
         return shape.item_types
     if isinstance(shape, inspect.NamedTupleType):
         return [field.type for field in shape.fields]
+    if isinstance(shape, inspect.StructType) and shape.array_like:
+        tag = [inspect.AnyType()] if shape.tag_field else []
+        return [*tag, *(field.type for field in shape.fields)]
     return repeat(shape.item_type) if isinstance(shape, inspect.CollectionType) else ()
 
 
 def _check_record(table: Mapping[str, Any], shape: _Record, path: str) -> None:
     fields = {field.encode_name: field.type for field in shape.fields}
-    if isinstance(shape, inspect.StructType) and shape.tag_field:
-        if table.get(shape.tag_field, shape.tag) != shape.tag:
+    if isinstance(shape, inspect.StructType):
+        if shape.array_like:
             return
-        fields[shape.tag_field] = inspect.AnyType()
+        if shape.tag_field:
+            fields[shape.tag_field] = inspect.AnyType()
     for key, item in table.items():
         if key not in fields:
             where = f" in {path!r}" if path else ""
