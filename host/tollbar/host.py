@@ -15,17 +15,17 @@ from anyio import to_thread
 from msgspec import structs
 
 from tollbar.admin import Admin
-from tollbar.admin.desk import Desk
+from tollbar.admin.context import AdminContext
 from tollbar.calls import Calls
-from tollbar.calls.boot import start_packages
-from tollbar.calls.states import States
 from tollbar.doors.address import Address
 from tollbar.doors.app import App
 from tollbar.doors.services import Services
 from tollbar.errors import Conflict, SetupError, TollbarError
-from tollbar.gate import Gate, Sessions
-from tollbar.gate.sessions import Authenticate
+from tollbar.gate import Authenticator, Gate
+from tollbar.gate.authenticator import Authenticate
 from tollbar.packages.registry import Registry
+from tollbar.runtime.lifespans import Lifespans
+from tollbar.runtime.startup import start_packages
 from tollbar.settings import Settings, load_settings
 from tollbar.store import Store, store_at
 
@@ -63,8 +63,8 @@ class Host:
         self._store = store_at(self._settings.db, self._settings.limits)
         self._registry = Registry(self._store, self._settings, packages)
         self._gate = Gate(self._registry.configs)
-        self._sessions = Sessions(self._registry, authenticate)
-        self._admin = Admin(Desk(self._registry, self._gate, "default"))
+        self._authenticator = Authenticator(self._registry, authenticate)
+        self._admin = Admin(AdminContext(self._registry, self._gate, "default"))
         self._opening = threading.Lock()
         self._is_open = False
         self._users = 0
@@ -111,25 +111,25 @@ class Host:
         async with AsyncExitStack() as stack:
             stack.callback(self._store.close)
             await to_thread.run_sync(self._open)
-            states = self._new_states()
-            stack.push_async_callback(states.close, self._settings.limits.call_seconds)
-            await start_packages(self._registry, states)
+            lifespans = self._new_lifespans()
+            stack.push_async_callback(lifespans.close, self._settings.limits.call_seconds)
+            await start_packages(self._registry, lifespans)
             worker = await to_thread.run_sync(self._store.enlist)
-            calls = Calls(self._registry, self._gate, self._sessions, states, worker)
+            calls = Calls(self._registry, self._gate, self._authenticator, lifespans, worker)
             stack.push_async_callback(calls.close)
             stack.callback(asyncio.create_task(self._watch_sources()).cancel)
             stack.push_async_callback(self._record_failures)
             stack.callback(asyncio.create_task(self._tally_failures()).cancel)
             self._services = Services(
-                self._settings, self._address, self._store, self._sessions, self._gate, calls
+                self._settings, self._address, self._store, self._authenticator, self._gate, calls
             )
             self.app.open(self._services)
             stack.callback(self.app.close)
             yield
 
-    def _new_states(self) -> States:
+    def _new_lifespans(self) -> Lifespans:
         """The test kit overrides this, to stand in for a package's lifespan."""
-        return States(self._registry.configs)
+        return Lifespans(self._registry.configs)
 
     async def _watch_sources(self) -> None:
         while True:
@@ -146,7 +146,7 @@ class Host:
 
     async def _record_failures(self) -> None:
         try:
-            await to_thread.run_sync(self._sessions.failures.flush)
+            await to_thread.run_sync(self._authenticator.failures.flush)
         except TollbarError as error:
             log.warning("The count of failed sign-ins could not be written. %s", error)
 

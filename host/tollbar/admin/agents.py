@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from msgspec import Struct
 
-from tollbar.admin.advice import command
-from tollbar.admin.desk import Section, Work
+from tollbar.admin.context import Section, Transaction
+from tollbar.admin.explain.advice import command
 from tollbar.admin.members import delete_holder
 from tollbar.errors import Conflict, Forbidden, InvalidRequest, NotFound
 from tollbar.gate import Caller
@@ -28,34 +28,34 @@ class AgentInfo(Struct, frozen=True, rename="camel"):
 class Agents(Section):
     def list(self) -> Sequence[AgentInfo]:
         """The caller's own agents, or with `project.members` everyone's."""
-        with self._desk.read("project.agents", "project.members") as work:
-            agents = sorted(work.project.agents.values(), key=lambda agent: agent.name)
-            return [self._info(work, agent) for agent in agents if _in_care(work, agent)]
+        with self._context.read("project.agents", "project.members") as tx:
+            agents = sorted(tx.project.agents.values(), key=lambda agent: agent.name)
+            return [self._info(tx, agent) for agent in agents if _in_care(tx, agent)]
 
     def provision(self, team_member: str, *, name: str, user: str | None = None) -> AgentInfo:
         """The system says whose agent it is; a caller's is their own."""
         check_name(name, "agent")
-        index = self._desk.index()
-        with self._desk.change("project.agents") as work:
-            if work.caller and work.own_holder():
-                if user not in (None, work.caller.session.user):
+        index = self._context.index()
+        with self._context.change("project.agents") as tx:
+            if tx.caller and tx.own_holder():
+                if user not in (None, tx.caller.session.user):
                     raise Forbidden("An agent belongs to the member who provisions it.")
-                user = work.caller.session.user
+                user = tx.caller.session.user
             if user is None:
                 raise InvalidRequest("Say whose agent this is, with --user.")
-            member = work.member(user)
-            viewer = work.caller or at_full_role(member, replace(index, project=work.project))
-            template = self._desk.gate.get(viewer, TeamMember, team_member)
+            member = tx.member(user)
+            viewer = tx.caller or at_full_role(member, replace(index, project=tx.project))
+            template = self._context.gate.get(viewer, TeamMember, team_member)
             if template is None:
-                hint = "" if work.caller else f": {self._way_out(viewer, team_member, user)}"
+                hint = "" if tx.caller else f": {self._way_out(viewer, team_member, user)}"
                 raise NotFound(f"Unknown team member {team_member[:128]!r}{hint}.")
-            work.check_roles(template.role)
-            if name in work.project.agents:
+            tx.check_roles(template.role)
+            if name in tx.project.agents:
                 raise Conflict(f"There is already an agent {name!r}: choose another name.")
             agent = Agent(new_id(), name, template.role, member.id, template.name)
-            row = agent.id, work.project.id, name, agent.role, member.id, template.name
-            work.db.run("INSERT INTO agents VALUES (?, ?, ?, ?, ?, ?)", *row)
-            work.record(
+            row = agent.id, tx.project.id, name, agent.role, member.id, template.name
+            tx.db.run("INSERT INTO agents VALUES (?, ?, ?, ?, ?, ?)", *row)
+            tx.record(
                 "agent.provision",
                 name,
                 package=template.package.id,
@@ -63,23 +63,23 @@ class Agents(Section):
                 role=agent.role,
                 teamMember=template.name,
             )
-            return self._info(work, agent)
+            return self._info(tx, agent)
 
     def remove(self, name: str) -> None:
         """Also ends its sessions."""
-        with self._desk.change("project.agents", "project.members") as work:
-            agent = work.agent(name)
-            if not _in_care(work, agent):
+        with self._context.change("project.agents", "project.members") as tx:
+            agent = tx.agent(name)
+            if not _in_care(tx, agent):
                 raise Forbidden("Removing another member's agent takes project.members.")
-            work.check_priority(standing(work.project, agent).priority)
-            delete_holder(work, agent)
-            work.record("agent.remove", name)
+            tx.check_priority(standing(tx.project, agent).priority)
+            delete_holder(tx, agent)
+            tx.record("agent.remove", name)
 
     def _way_out(self, viewer: Caller, team_member: str, user: str) -> str:
         index, surface = viewer.index, f"team:{team_member[:128]}"
         defined = {s.name for e in index.loaded for s in e.surfaces if isinstance(s, TeamMember)}
         unloaded = {each.package.id for each in index.loaded if each.state != "active"}
-        offered = [each.name for each in self._desk.gate.list(viewer, TeamMember)]
+        offered = [each.name for each in self._context.gate.list(viewer, TeamMember)]
         if team_member in defined or team_member.partition("_")[0] in unloaded:
             return (
                 f"see `{command(index.project.id, 'explain', surface, options=[('user', user)])}`"
@@ -92,18 +92,18 @@ class Agents(Section):
             f"`{command(index.project.id, 'member add')}`"
         )
 
-    def _info(self, work: Work, agent: Agent) -> AgentInfo:
-        seen = not work.caller or self._desk.gate.get(work.caller, TeamMember, agent.team_member)
+    def _info(self, tx: Transaction, agent: Agent) -> AgentInfo:
+        seen = not tx.caller or self._context.gate.get(tx.caller, TeamMember, agent.team_member)
         return AgentInfo(
             agent.name,
-            work.project.member_of(agent).name,
+            tx.project.member_of(agent).name,
             agent.role,
-            standing(work.project, agent).priority,
+            standing(tx.project, agent).priority,
             agent.team_member if seen else None,
         )
 
 
-def _in_care(work: Work, agent: Agent) -> bool:
-    if work.caller is None or work.caller.administers("project.members"):
+def _in_care(tx: Transaction, agent: Agent) -> bool:
+    if tx.caller is None or tx.caller.administers("project.members"):
         return True
-    return work.project.member_of(agent).name == work.caller.session.user
+    return tx.project.member_of(agent).name == tx.caller.session.user

@@ -6,8 +6,8 @@ from typing import Literal
 
 from msgspec import Struct, structs
 
-from tollbar.admin import managing
-from tollbar.admin.desk import Section
+from tollbar.admin import package_visibility
+from tollbar.admin.context import Section
 from tollbar.gate import Caller
 from tollbar.packages.features import HOST_FEATURES, is_platform
 from tollbar.packages.index import Index
@@ -39,21 +39,21 @@ class FeatureInfo(Struct, frozen=True, kw_only=True, rename="camel"):
 class Features(Section):
     def list(self) -> Sequence[FeatureInfo]:
         """The host's features, then each package's."""
-        with self._desk.survey(*managing.FEATURES) as (work, index):
+        with self._context.survey(*package_visibility.FEATURES) as (tx, index):
             consumers: dict[str, dict[Consumer, None]] = defaultdict(dict)
-            for surface in managing.surfaces(self._desk.gate, index, work):
+            for surface in package_visibility.surfaces(self._context.gate, index, tx):
                 gates = _gates(index, surface.package) if isinstance(surface, Overview) else ()
                 for feature in filter(None, (*surface.requires, *gates)):
                     consumers[feature][Consumer(surface.kind, surface.name)] = None
             return [
                 structs.replace(each, consumers=[*consumers[each.id]])
-                for each in catalog(index, work.caller)
+                for each in catalog(index, tx.caller)
             ]
 
     def in_use(self) -> set[str]:
         """The catalog's ids, and every other feature that a surface or a URI policy requires."""
-        self._desk.require_system()
-        index = self._desk.preview()
+        self._context.require_system()
+        index = self._context.preview()
         rules = (rule for source in index.project.sources.values() for rule in source.rules)
         surfaces = (surface for each in index.loaded for surface in each.surfaces)
         required = [*(rule.requires for rule in rules), *(each.requires for each in surfaces)]
@@ -62,7 +62,9 @@ class Features(Section):
 
 def catalog(index: Index, caller: Caller | None) -> Sequence[FeatureInfo]:
     """Without consumers. A disabled package stays in, so its grants can be settled beforehand."""
-    packages = [e.package for e in managing.managed(index, caller) if e.state != "quarantined"]
+    packages = [
+        e.package for e in package_visibility.managed(index, caller) if e.state != "quarantined"
+    ]
     words = {each.id: each for package in packages for each in package.manifest.provided}
     rows = [_row(feature, None, provided=True) for feature in HOST_FEATURES.values()]
     for package in sorted(packages, key=lambda package: package.id):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct, structs
 
-from tollbar.admin.desk import Work
+from tollbar.admin.context import Transaction
 from tollbar.packages.index import Index
 from tollbar.packages.package import Fault, Package
 from tollbar.packages.surfaces import Loaded
@@ -30,10 +30,10 @@ class Health(Struct, frozen=True):
 class Examiner:
     """A caller is talking to the running host. The system may be a command that runs beside it."""
 
-    def __init__(self, work: Work, index: Index) -> None:
-        self._caller = work.caller
+    def __init__(self, tx: Transaction, index: Index) -> None:
+        self._caller = tx.caller
         self._index = index
-        self._boot = None if work.caller else last_boot(work.db)
+        self._boot = None if tx.caller else last_boot(tx.db)
 
     def health(self, loaded: Loaded) -> Health:
         package, quarantined = loaded.package, loaded.state == "quarantined"

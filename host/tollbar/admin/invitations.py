@@ -6,12 +6,12 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from tollbar.admin.advice import command
-from tollbar.admin.desk import Section, Work, moment
+from tollbar.admin.context import Section, Transaction, moment
+from tollbar.admin.explain.advice import command
 from tollbar.admin.members import check_not_member
 from tollbar.errors import Forbidden, NotFound
 from tollbar.gate.caller import at_full_role
-from tollbar.packages.index import Index, Shelf
+from tollbar.packages.index import Index, PackageSet
 from tollbar.store import Connection
 from tollbar.store.projects import check_name, scope_of
 from tollbar_sdk.access import can_assign_role
@@ -41,54 +41,54 @@ def _pending(db: Connection, project: str) -> dict[str, _Invitation]:
     return {row[0]: _Invitation(*row) for row in db.rows(query, project, time.time())}
 
 
-def _info(work: Work, invitation: _Invitation) -> InvitationInfo:
-    inviter = scope_of(work.project.holders[invitation.inviter])
+def _info(tx: Transaction, invitation: _Invitation) -> InvitationInfo:
+    inviter = scope_of(tx.project.holders[invitation.inviter])
     return InvitationInfo(invitation.user, invitation.role, inviter, moment(invitation.expires_at))
 
 
 class Invitations(Section):
     def list(self) -> Sequence[InvitationInfo]:
-        with self._desk.read("project.members") as work:
-            return [_info(work, each) for each in _pending(work.db, work.project.id).values()]
+        with self._context.read("project.members") as tx:
+            return [_info(tx, each) for each in _pending(tx.db, tx.project.id).values()]
 
     def create(self, user: str, *, role: str) -> InvitationInfo:
         """Replaces the user's earlier invitation, if the caller could withdraw that."""
         check_name(user, "user")
         check_name(role, "role")
-        with self._desk.change("project.members", revises=False) as work:
-            work.check_roles(role)
-            if (inviter := work.own_holder()) is None:
+        with self._context.change("project.members", revises=False) as tx:
+            tx.check_roles(role)
+            if (inviter := tx.own_holder()) is None:
                 raise Forbidden("An invitation needs an inviter: the system adds a member at once.")
-            check_not_member(work, user)
-            if earlier := _pending(work.db, work.project.id).get(user):
-                work.check_roles(earlier.role)
+            check_not_member(tx, user)
+            if earlier := _pending(tx.db, tx.project.id).get(user):
+                tx.check_roles(earlier.role)
             invitation = _Invitation(user, role, inviter.id, time.time() + LIFETIME_SECONDS)
-            _delete(work, user)
-            row = work.project.id, user, role, inviter.id, invitation.expires_at
-            work.db.run("INSERT INTO invitations VALUES (?, ?, ?, ?, ?)", *row)
-            work.record("invitation.create", user, role=role)
-            return _info(work, invitation)
+            _delete(tx, user)
+            row = tx.project.id, user, role, inviter.id, invitation.expires_at
+            tx.db.run("INSERT INTO invitations VALUES (?, ?, ?, ?, ?)", *row)
+            tx.record("invitation.create", user, role=role)
+            return _info(tx, invitation)
 
     def remove(self, user: str) -> None:
-        with self._desk.change("project.members", revises=False) as work:
-            if (invitation := _pending(work.db, work.project.id).get(user)) is None:
+        with self._context.change("project.members", revises=False) as tx:
+            if (invitation := _pending(tx.db, tx.project.id).get(user)) is None:
                 raise NotFound(f"{user[:255]!r} has no invitation.")
-            work.check_roles(invitation.role)
-            _delete(work, user)
-            work.record("invitation.remove", user)
+            tx.check_roles(invitation.role)
+            _delete(tx, user)
+            tx.record("invitation.remove", user)
 
 
-def _delete(work: Work, user: str) -> None:
-    work.db.run("DELETE FROM invitations WHERE project = ? AND name = ?", work.project.id, user)
+def _delete(tx: Transaction, user: str) -> None:
+    tx.db.run("DELETE FROM invitations WHERE project = ? AND name = ?", tx.project.id, user)
 
 
-def invited_role(work: Work, user: str) -> str | None:
+def invited_role(tx: Transaction, user: str) -> str | None:
     """The role that the user was invited to, if the inviter could still invite them now."""
-    if (invitation := _pending(work.db, work.project.id).get(user)) is None:
+    if (invitation := _pending(tx.db, tx.project.id).get(user)) is None:
         return None
-    project = work.project
+    project = tx.project
     inviter = at_full_role(
-        project.holders[invitation.inviter], Index(project, Shelf(()), Shelf(()))
+        project.holders[invitation.inviter], Index(project, PackageSet(()), PackageSet(()))
     )
     priority = project.role(invitation.role).priority
     if inviter.administers("project.members") and can_assign_role(

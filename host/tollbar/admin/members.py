@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from tollbar.admin.advice import command
-from tollbar.admin.desk import Section, Work
+from tollbar.admin.context import Section, Transaction
+from tollbar.admin.explain.advice import command
 from tollbar.admin.roles import OWNER
 from tollbar.errors import Conflict, Forbidden
 from tollbar.store import Connection, new_id
@@ -20,65 +20,65 @@ class MemberInfo(Struct, frozen=True, rename="camel"):
 
 class Members(Section):
     def list(self) -> Sequence[MemberInfo]:
-        with self._desk.read("project.members", "project.roles") as work:
-            members = sorted(work.project.members.values(), key=lambda member: member.name)
-            return [_info(work, member.name, member.role) for member in members]
+        with self._context.read("project.members", "project.roles") as tx:
+            members = sorted(tx.project.members.values(), key=lambda member: member.name)
+            return [_info(tx, member.name, member.role) for member in members]
 
     def assignable_roles(self) -> Sequence[str]:
         """The defined roles that the caller may give, strongest first."""
-        with self._desk.read("project.members") as work:
-            roles = sorted(work.project.roles.values(), key=lambda role: (role.priority, role.name))
-            return [role.name for role in roles if work.outranks(role.priority)]
+        with self._context.read("project.members") as tx:
+            roles = sorted(tx.project.roles.values(), key=lambda role: (role.priority, role.name))
+            return [role.name for role in roles if tx.outranks(role.priority)]
 
     def add(self, user: str, *, role: str) -> MemberInfo:
         """The system adds a member at once; a caller invites."""
-        self._desk.require_system()
+        self._context.require_system()
         check_name(user, "user")
         check_name(role, "role")
-        with self._desk.change() as work:
-            check_not_member(work, user)
-            insert_member(work.db, work.project.id, user, role)
-            work.record("member.add", user, role=role)
-            return _info(work, user, role)
+        with self._context.change() as tx:
+            check_not_member(tx, user)
+            insert_member(tx.db, tx.project.id, user, role)
+            tx.record("member.add", user, role=role)
+            return _info(tx, user, role)
 
     def set_role(self, user: str, role: str) -> MemberInfo:
         check_name(role, "role")
-        with self._desk.change("project.members") as work:
-            member = _changeable(work, user, role)
-            work.check_roles(role)
-            work.db.run("UPDATE members SET role = ? WHERE id = ?", role, member.id)
-            work.record("member.set-role", user, role=role, was=member.role)
-            return _info(work, user, role)
+        with self._context.change("project.members") as tx:
+            member = _changeable(tx, user, role)
+            tx.check_roles(role)
+            tx.db.run("UPDATE members SET role = ? WHERE id = ?", role, member.id)
+            tx.record("member.set-role", user, role=role, was=member.role)
+            return _info(tx, user, role)
 
     def remove(self, user: str) -> None:
         """Also ends their sessions, agents and invitations."""
-        with self._desk.change("project.members") as work:
-            member = _changeable(work, user, None)
-            for agent in work.project.agents.values():
+        with self._context.change("project.members") as tx:
+            member = _changeable(tx, user, None)
+            for agent in tx.project.agents.values():
                 if agent.member == member.id:
-                    delete_holder(work, agent)
-            delete_holder(work, member)
-            work.record("member.remove", user, was=member.role)
+                    delete_holder(tx, agent)
+            delete_holder(tx, member)
+            tx.record("member.remove", user, was=member.role)
 
 
-def _info(work: Work, user: str, role: str) -> MemberInfo:
-    return MemberInfo(user, role, work.project.role(role).priority)
+def _info(tx: Transaction, user: str, role: str) -> MemberInfo:
+    return MemberInfo(user, role, tx.project.role(role).priority)
 
 
-def _changeable(work: Work, user: str, new_role: str | None) -> Member:
-    member = work.member(user)
-    if work.caller and work.caller.session.user == user:
+def _changeable(tx: Transaction, user: str, new_role: str | None) -> Member:
+    member = tx.member(user)
+    if tx.caller and tx.caller.session.user == user:
         raise Forbidden("Nobody changes their own role or membership: ask someone else.")
-    work.check_roles(member.role)
-    owners = [each for each in work.project.members.values() if each.role == OWNER]
+    tx.check_roles(member.role)
+    owners = [each for each in tx.project.members.values() if each.role == OWNER]
     if owners == [member] and new_role != OWNER:
         raise Forbidden(f"{user!r} is the project's only owner: make another member owner first.")
     return member
 
 
-def check_not_member(work: Work, user: str) -> None:
-    if user in work.project.members:
-        fix = command(work.project.id, "member set-role")
+def check_not_member(tx: Transaction, user: str) -> None:
+    if user in tx.project.members:
+        fix = command(tx.project.id, "member set-role")
         raise Conflict(f"{user!r} is already a member: change their role with `{fix}`.")
 
 
@@ -90,10 +90,10 @@ def insert_member(db: Connection, project: str, user: str, role: str) -> Member:
     return member
 
 
-def delete_holder(work: Work, holder: Member | Agent) -> None:
+def delete_holder(tx: Transaction, holder: Member | Agent) -> None:
     """What was scoped to the holder stays bound to its id, and so reaches nobody."""
-    project = work.project.id
-    work.db.run("DELETE FROM credentials WHERE project = ? AND holder = ?", project, holder.id)
-    work.db.run("DELETE FROM invitations WHERE project = ? AND inviter = ?", project, holder.id)
+    project = tx.project.id
+    tx.db.run("DELETE FROM credentials WHERE project = ? AND holder = ?", project, holder.id)
+    tx.db.run("DELETE FROM invitations WHERE project = ? AND inviter = ?", project, holder.id)
     table = "agents" if isinstance(holder, Agent) else "members"
-    work.db.run(f"DELETE FROM {table} WHERE id = ?", holder.id)
+    tx.db.run(f"DELETE FROM {table} WHERE id = ?", holder.id)

@@ -6,9 +6,9 @@ from typing import Literal
 
 from msgspec import UNSET, Struct, UnsetType
 
-from tollbar.admin import managing
-from tollbar.admin.advice import command, way_out
-from tollbar.admin.desk import Section, Work
+from tollbar.admin import package_visibility
+from tollbar.admin.context import Section, Transaction
+from tollbar.admin.explain.advice import command, way_out
 from tollbar.admin.features import catalog
 from tollbar.admin.health import Examiner, Health
 from tollbar.errors import InvalidRequest, NotFound
@@ -47,10 +47,12 @@ class Packages(Section):
     """Nothing here merges default grants: a new package can be scoped before it grants anything."""
 
     def list(self) -> Sequence[PackageInfo]:
-        with self._desk.survey(*managing.FEATURES) as (work, index):
-            examiner = Examiner(work, index)
-            found = sorted(managing.managed(index, work.caller), key=lambda each: each.package.id)
-            return [_info(work, index, each, examiner.health(each)) for each in found]
+        with self._context.survey(*package_visibility.FEATURES) as (tx, index):
+            examiner = Examiner(tx, index)
+            found = sorted(
+                package_visibility.managed(index, tx.caller), key=lambda each: each.package.id
+            )
+            return [_info(tx, index, each, examiner.health(each)) for each in found]
 
     def enable(self, id: str) -> PackageInfo:
         return self.change(id, enabled=True)
@@ -77,53 +79,53 @@ class Packages(Section):
         override: str | UnsetType | None = UNSET,
     ) -> PackageInfo:
         """Make all of these changes, or none."""
-        index = self._desk.preview()
-        with self._desk.change("project.packages") as work:
-            index = replace(index, project=work.project)
-            loaded = _find(work, index, id)
+        index = self._context.preview()
+        with self._context.change("project.packages") as tx:
+            index = replace(index, project=tx.project)
+            loaded = _find(tx, index, id)
             if enabled is not UNSET:
-                _place(work, id, "enabled", int(enabled))
-                work.record("package.enable" if enabled else "package.disable", id, package=id)
+                _place(tx, id, "enabled", int(enabled))
+                tx.record("package.enable" if enabled else "package.disable", id, package=id)
             if scope is not UNSET:
-                _place(work, id, "holder", work.holder_id(scope))
-                was = work.project.placement(id).scope
-                work.record("package.scope", id, package=id, scope=scope, was=was)
+                _place(tx, id, "holder", tx.holder_id(scope))
+                was = tx.project.placement(id).scope
+                tx.record("package.scope", id, package=id, scope=scope, was=was)
             if override is not UNSET:
-                _override(work, index, id, override)
-            index = replace(index, project=read_project(work.db, work.project.id))
-            return _info(work, index, loaded, Examiner(work, index).health(loaded))
+                _override(tx, index, id, override)
+            index = replace(index, project=read_project(tx.db, tx.project.id))
+            return _info(tx, index, loaded, Examiner(tx, index).health(loaded))
 
 
-def _find(work: Work, index: Index, id: str) -> Loaded:
-    candidates = managing.managed(index, work.caller)
+def _find(tx: Transaction, index: Index, id: str) -> Loaded:
+    candidates = package_visibility.managed(index, tx.caller)
     if named := [each for each in candidates if each.package.id == id]:
         return min(named, key=lambda each: each.state == "quarantined")
     ids = (each.package.id for each in candidates)
-    advice = way_out(id, ids, command(work.project.id, "package list"))
+    advice = way_out(id, ids, command(tx.project.id, "package list"))
     raise NotFound(f"There is no package {id[:80]!r}: {advice}")
 
 
-def _place(work: Work, id: str, column: str, value: object) -> None:
-    work.db.run(
+def _place(tx: Transaction, id: str, column: str, value: object) -> None:
+    tx.db.run(
         f"INSERT INTO placements (project, package, {column}) VALUES (?, ?, ?) "
         f"ON CONFLICT (project, package) DO UPDATE SET {column} = excluded.{column}",
-        work.project.id,
+        tx.project.id,
         id,
         value,
     )
 
 
-def _override(work: Work, index: Index, id: str, feature: str | None) -> None:
-    known = {each.id for each in catalog(index, work.caller)}
+def _override(tx: Transaction, index: Index, id: str, feature: str | None) -> None:
+    known = {each.id for each in catalog(index, tx.caller)}
     if feature is not None and feature not in known:
-        advice = way_out(feature, known, command(work.project.id, "feature list"))
+        advice = way_out(feature, known, command(tx.project.id, "feature list"))
         raise InvalidRequest(f"{feature[:128]!r} is not in the project's feature catalog: {advice}")
-    _place(work, id, "override", feature)
+    _place(tx, id, "override", feature)
     action = "package.unrestrict" if feature is None else "package.restrict"
-    work.record(action, id, package=id, feature=feature, was=work.project.placement(id).override)
+    tx.record(action, id, package=id, feature=feature, was=tx.project.placement(id).override)
 
 
-def _info(work: Work, index: Index, loaded: Loaded, health: Health) -> PackageInfo:
+def _info(tx: Transaction, index: Index, loaded: Loaded, health: Health) -> PackageInfo:
     package, manifest = loaded.package, loaded.package.manifest
     placement = index.project.placement(package.id)
     state: State = "dormant" if health.dormant else "active"
@@ -138,7 +140,7 @@ def _info(work: Work, index: Index, loaded: Loaded, health: Health) -> PackageIn
         enabled=placement.enabled,
         origin=package.origin,
         provider=package.root.name
-        if work.caller and package.origin == "folder"
+        if tx.caller and package.origin == "folder"
         else package.provider,
         version=package.version,
         scope=package.scope if placement.scope == "project" else placement.scope,

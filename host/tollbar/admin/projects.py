@@ -7,7 +7,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from tollbar.admin.desk import Section, moment
+from tollbar.admin.context import Section, moment
 from tollbar.admin.members import insert_member
 from tollbar.admin.roles import BUILT_IN_ROLES, OWNER
 from tollbar.errors import Conflict, InvalidRequest
@@ -26,13 +26,13 @@ class ProjectInfo(Struct, frozen=True, rename="camel"):
 class Projects(Section):
     def create(self, id: str, *, owner: str) -> None:
         """Make a project with the five built-in roles and its first owner."""
-        self._desk.require_system()
+        self._context.require_system()
         check_name(owner, "user")
         if not PROJECT_ID.fullmatch(id):
             raise InvalidRequest(
                 f"{id[:80]!r} cannot be a project's id: use up to 64 letters, digits, '-' and '_'."
             )
-        with self._desk.registry.store.write() as db:
+        with self._context.registry.store.write() as db:
             twin = db.value("SELECT id FROM projects WHERE LOWER(id) = ?", id.lower())
             insert = "INSERT INTO projects VALUES (?, 1, ?) ON CONFLICT DO NOTHING"
             if twin or not db.run(insert, id, time.time()):
@@ -43,8 +43,8 @@ class Projects(Section):
             audit.record(db, id, "project.create", id, owner=owner)
 
     def list(self) -> Sequence[ProjectInfo]:
-        self._desk.require_system()
-        with self._desk.registry.store.read() as db:
+        self._context.require_system()
+        with self._context.registry.store.read() as db:
             rows = db.rows(
                 "SELECT id, (SELECT COUNT(*) FROM members WHERE project = projects.id), created_at "
                 "FROM projects ORDER BY id"

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterable, Sequence
 
 from msgspec import Struct
 
-from tollbar.admin import managing
-from tollbar.admin.advice import command
-from tollbar.admin.desk import Section, Work
+from tollbar.admin import package_visibility
+from tollbar.admin.context import Section, Transaction
+from tollbar.admin.explain.advice import command
 from tollbar.admin.features import catalog
 from tollbar.errors import Conflict, Forbidden, InvalidRequest, NotFound
 from tollbar.packages.defaults import ANY_PACKAGE, read_offers, withhold
@@ -47,26 +47,26 @@ def _info(role: Role, hidden: Collection[tuple[str, str]] = ()) -> RoleInfo:
 class Roles(Section):
     def list(self) -> Sequence[RoleInfo]:
         """Strongest first."""
-        self._desk.index()
-        with self._desk.read("project.roles") as work:
-            roles = sorted(work.project.roles.values(), key=lambda role: (role.priority, role.name))
-            hidden = self._hidden_defaults(work)
+        self._context.index()
+        with self._context.read("project.roles") as tx:
+            roles = sorted(tx.project.roles.values(), key=lambda role: (role.priority, role.name))
+            hidden = self._hidden_defaults(tx)
         return [_info(role, hidden) for role in roles]
 
     def create(self, name: str, *, priority: int) -> RoleInfo:
         role = Role(check_name(name, "role"), _checked_priority(priority))
-        self._desk.index()
-        with self._desk.change("project.roles") as work:
-            work.check_priority(priority)
-            if name in work.project.roles:
+        self._context.index()
+        with self._context.change("project.roles") as tx:
+            tx.check_priority(priority)
+            if name in tx.project.roles:
                 raise Conflict(f"The role {name!r} already exists: choose another name.")
-            if _is_carried(work, name):
+            if _is_carried(tx, name):
                 raise Conflict(
                     f"A member, agent or invitation already carries the label {name!r}, and would "
                     "gain this role: change theirs first, or choose another name."
                 )
-            save_role(work.db, work.project.id, role)
-            work.record("role.create", name, priority=priority)
+            save_role(tx.db, tx.project.id, role)
+            tx.record("role.create", name, priority=priority)
         return _info(role)
 
     def edit(
@@ -82,42 +82,42 @@ class Roles(Section):
         if both := added & removed:
             raise InvalidRequest(f"{min(both)} is both granted and revoked: name it once.")
         # Default grants merge first, or they would undo this revoke later.
-        self._desk.index()
-        with self._desk.change("project.roles") as work:
-            old = _defined(work, name)
+        self._context.index()
+        with self._context.change("project.roles") as tx:
+            old = _defined(tx, name)
             priority = old.priority if priority is None else _checked_priority(priority)
-            work.check_priority(old.priority, priority)
+            tx.check_priority(old.priority, priority)
             if name == OWNER and (added or removed):
                 raise Forbidden("The owner role always holds *: edit another role.")
             if name in BUILT_IN_ROLES and priority != old.priority:
                 raise Forbidden(f"The role {name} is built in, so its priority is fixed.")
-            _check_held(work, added)
+            _check_held(tx, added)
             role = Role(name, priority, (old.features | added) - removed)
-            save_role(work.db, work.project.id, role)
-            withhold(work.db, work.project.id, name, added | removed)
+            save_role(tx.db, tx.project.id, role)
+            withhold(tx.db, tx.project.id, name, added | removed)
             changes = {"grant": sorted(added), "revoke": sorted(removed), "priority": priority}
-            work.record("role.edit", name, **changes)
-            return _info(role, self._hidden_defaults(work))
+            tx.record("role.edit", name, **changes)
+            return _info(role, self._hidden_defaults(tx))
 
     def delete(self, name: str) -> None:
-        with self._desk.change("project.roles") as work:
-            work.check_priority(_defined(work, name).priority)
+        with self._context.change("project.roles") as tx:
+            tx.check_priority(_defined(tx, name).priority)
             if name in BUILT_IN_ROLES:
                 raise Forbidden(f"The role {name} is built in, so it cannot be deleted.")
-            if _is_carried(work, name):
+            if _is_carried(tx, name):
                 raise Conflict(
                     f"The role {name!r} is in use: first move its members, agents and invitations."
                 )
-            work.db.run("DELETE FROM roles WHERE project = ? AND name = ?", work.project.id, name)
-            work.record("role.delete", name)
+            tx.db.run("DELETE FROM roles WHERE project = ? AND name = ?", tx.project.id, name)
+            tx.record("role.delete", name)
 
-    def _hidden_defaults(self, work: Work) -> set[tuple[str, str]]:
+    def _hidden_defaults(self, tx: Transaction) -> set[tuple[str, str]]:
         """Each (role, feature) that is there only because of a package hidden from the caller."""
-        if (caller := work.caller) is None:
+        if (caller := tx.caller) is None:
             return set()
-        packages = managing.package_ids(self._desk.gate, caller)
+        packages = package_visibility.package_ids(self._context.gate, caller)
         known = {"*", *(each.id for each in catalog(caller.index, caller))}
-        offers = read_offers(work.db, work.project.id)
+        offers = read_offers(tx.db, tx.project.id)
         return {
             (role, feature)
             for package, role, feature in offers
@@ -127,35 +127,35 @@ class Roles(Section):
         }
 
 
-def _defined(work: Work, name: str) -> Role:
-    if name not in work.project.roles:
-        listing = command(work.project.id, "role list")
+def _defined(tx: Transaction, name: str) -> Role:
+    if name not in tx.project.roles:
+        listing = command(tx.project.id, "role list")
         raise NotFound(f"There is no role {name[:255]!r}: see `{listing}`.")
-    return work.project.roles[name]
+    return tx.project.roles[name]
 
 
-def _is_carried(work: Work, label: str) -> bool:
+def _is_carried(tx: Transaction, label: str) -> bool:
     invited = "SELECT 1 FROM invitations WHERE project = ? AND role = ? AND expires_at > ?"
-    return any(holder.role == label for holder in work.project.holders.values()) or bool(
-        work.db.rows(invited, work.project.id, label, time.time())
+    return any(holder.role == label for holder in tx.project.holders.values()) or bool(
+        tx.db.rows(invited, tx.project.id, label, time.time())
     )
 
 
-def _check_held(work: Work, features: frozenset[str]) -> None:
-    if work.caller is None:
+def _check_held(tx: Transaction, features: frozenset[str]) -> None:
+    if tx.caller is None:
         return
-    session = work.caller.session
+    session = tx.caller.session
     for feature in sorted(features):
         if has_feature(session, feature):
             continue
         refusal = f"You can grant only what you hold, and you do not hold {feature}"
         if feature == "*":
             raise Forbidden(f"{refusal}: ask an owner.")
-        if work.project.role(session.role).features & {feature, "*"}:
+        if tx.project.role(session.role).features & {feature, "*"}:
             raise Forbidden(f"{refusal} in this session: use one with a grant that names it.")
         raise Forbidden(
             f"{refusal}. Even an admin holds a package's feature only once an owner grants it: "
-            f"`{command(work.project.id, 'role grant', session.role, feature)}`."
+            f"`{command(tx.project.id, 'role grant', session.role, feature)}`."
         )
 
 

@@ -9,8 +9,8 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from tollbar.admin.advice import command
-from tollbar.admin.desk import Section, Work
+from tollbar.admin.context import Section, Transaction
+from tollbar.admin.explain.advice import command
 from tollbar.errors import Conflict, InvalidRequest, NotFound
 from tollbar.packages.discovery.draft import real_path
 from tollbar.packages.names import Invalid, check_features
@@ -30,81 +30,81 @@ class SourceInfo(Struct, frozen=True, rename="camel"):
 
 class Sources(Section):
     def list(self) -> Sequence[SourceInfo]:
-        self._desk.require_system()
-        with self._desk.read() as work:
-            return [_info(source, source.rules) for source in work.project.sources.values()]
+        self._context.require_system()
+        with self._context.read() as tx:
+            return [_info(source, source.rules) for source in tx.project.sources.values()]
 
     def add(self, name: str, path: str | os.PathLike[str], *, scope: str = "project") -> SourceInfo:
         """Serve a folder's files as `source://<name>/`, and load the packages in it."""
-        self._desk.require_system()
+        self._context.require_system()
         if not SOURCE_NAME.fullmatch(name):
             raise InvalidRequest(
                 f"{name[:80]!r} cannot name a source: use up to 64 lower-case letters, digits, "
                 "'-' and '_', starting with a letter or a digit."
             )
         folder = str(_checked_folder(os.fspath(path)))
-        with self._desk.change() as work:
-            if name in work.project.sources:
+        with self._context.change() as tx:
+            if name in tx.project.sources:
                 raise Conflict(
                     f"There is already a source {name}: choose another name, or first run "
-                    f"`{command(work.project.id, 'source remove', name)}`."
+                    f"`{command(tx.project.id, 'source remove', name)}`."
                 )
-            row = work.project.id, name, folder, work.holder_id(scope)
-            work.db.run("INSERT INTO sources VALUES (?, ?, ?, ?, '[]')", *row)
-            work.record("source.add", name, path=folder, scope=scope)
+            row = tx.project.id, name, folder, tx.holder_id(scope)
+            tx.db.run("INSERT INTO sources VALUES (?, ?, ?, ?, '[]')", *row)
+            tx.record("source.add", name, path=folder, scope=scope)
         return SourceInfo(name, folder, scope, ())
 
     def restrict(
         self, name: str, pattern: str, *, requires: Iterable[str], access: Iterable[str] = ACCESS
     ) -> SourceInfo:
         """Add a rule: this access to matching paths also takes these features."""
-        self._desk.require_system()
+        self._context.require_system()
         kinds, features = _checked_access(access), _checked_requires(requires)
-        with self._desk.change() as work:
-            source = _source(work, name)
+        with self._context.change() as tx:
+            source = _source(tx, name)
             rule = Rule(_checked_pattern(source, pattern), kinds, features)
             detail = {"pattern": rule.pattern, "access": kinds, "requires": features}
-            work.record("source.restrict", name, **detail)
-            return _save(work, source, tuple(dict.fromkeys((*source.rules, rule))))
+            tx.record("source.restrict", name, **detail)
+            return _save(tx, source, tuple(dict.fromkeys((*source.rules, rule))))
 
     def unrestrict(self, name: str, pattern: str) -> SourceInfo:
         """Drop every rule that has this pattern."""
-        self._desk.require_system()
-        with self._desk.change() as work:
-            source = _source(work, name)
+        self._context.require_system()
+        with self._context.change() as tx:
+            source = _source(tx, name)
             pattern = _below(source, pattern)
             kept = tuple(rule for rule in source.rules if rule.pattern != pattern)
             if kept == source.rules:
                 raise NotFound(
                     f"The source {name} has no rule for {pattern[:200]!r}: "
-                    f"see `{command(work.project.id, 'source list')}`."
+                    f"see `{command(tx.project.id, 'source list')}`."
                 )
-            work.record("source.unrestrict", name, pattern=pattern)
-            return _save(work, source, kept)
+            tx.record("source.unrestrict", name, pattern=pattern)
+            return _save(tx, source, kept)
 
     def remove(self, name: str) -> None:
         """Its rules and its packages go with it. Its files stay on disk."""
-        self._desk.require_system()
-        with self._desk.change() as work:
-            _source(work, name)
-            work.db.run("DELETE FROM sources WHERE project = ? AND name = ?", work.project.id, name)
-            work.record("source.remove", name)
+        self._context.require_system()
+        with self._context.change() as tx:
+            _source(tx, name)
+            tx.db.run("DELETE FROM sources WHERE project = ? AND name = ?", tx.project.id, name)
+            tx.record("source.remove", name)
 
 
 def _info(source: Source, rules: Sequence[Rule]) -> SourceInfo:
     return SourceInfo(source.name, str(source.path), source.scope, rules)
 
 
-def _source(work: Work, name: str) -> Source:
-    if name not in work.project.sources:
-        listing = command(work.project.id, "source list")
-        raise NotFound(f"{work.project.id} has no source {name[:80]!r}: see `{listing}`.")
-    return work.project.sources[name]
+def _source(tx: Transaction, name: str) -> Source:
+    if name not in tx.project.sources:
+        listing = command(tx.project.id, "source list")
+        raise NotFound(f"{tx.project.id} has no source {name[:80]!r}: see `{listing}`.")
+    return tx.project.sources[name]
 
 
-def _save(work: Work, source: Source, rules: Sequence[Rule]) -> SourceInfo:
-    row = msgspec.json.encode(rules).decode(), work.project.id, source.name
-    work.db.run("UPDATE sources SET rules = ? WHERE project = ? AND name = ?", *row)
+def _save(tx: Transaction, source: Source, rules: Sequence[Rule]) -> SourceInfo:
+    row = msgspec.json.encode(rules).decode(), tx.project.id, source.name
+    tx.db.run("UPDATE sources SET rules = ? WHERE project = ? AND name = ?", *row)
     return _info(source, rules)
 
 

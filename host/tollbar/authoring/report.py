@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from msgspec import Struct, structs
 
 from tollbar.admin import Admin
-from tollbar.admin.desk import Desk
+from tollbar.admin.context import AdminContext
 from tollbar.authoring.targets import find_targets
 from tollbar.documents import Unreadable, line_of, nearest, read_text
 from tollbar.gate import Caller, Gate
@@ -18,7 +18,7 @@ from tollbar.packages.defaults import claims, skip_reason
 from tollbar.packages.discovery.checking import check_package
 from tollbar.packages.discovery.draft import MANIFEST
 from tollbar.packages.features import HOST_FEATURES
-from tollbar.packages.index import Index, Shelf
+from tollbar.packages.index import Index, PackageSet
 from tollbar.packages.package import Fault
 from tollbar.packages.registry import Registry
 from tollbar.packages.surfaces import KINDS, Loaded, Metered, Overview, Surface, Tool
@@ -75,14 +75,14 @@ def check(path: Path, limits: Limits) -> Report:
         store.open(create=True)
         registry = Registry(store, Settings(limits=limits), modules=())
         gate = Gate(registry.configs)
-        roles = _populate(Admin(Desk(registry, gate, _PROJECT)))
+        roles = _populate(Admin(AdminContext(registry, gate, _PROJECT)))
         own: list[Loaded] = []
         built_in = registry.installed.loaded
         for target in targets:
             loaded = check_package(target.folder, target.module, limits)
             own.append(_unless_taken(loaded, [*built_in, *own]))
         judged = [_without_absence(each) for each in own]
-        registry.installed = Shelf([*built_in, *judged])
+        registry.installed = PackageSet([*built_in, *judged])
         index = registry.index(_PROJECT)
         callers = {r: at_full_role(index.project.members[r], index) for r in (*roles, _NO_ROLE)}
         packages = [

@@ -11,25 +11,25 @@ import msgspec
 from anyio import to_thread
 from starlette.responses import StreamingResponse
 
-from tollbar.calls.charging import Charge
-from tollbar.calls.context import Blocking, CallContext, Origin
-from tollbar.calls.flights import Flights
+from tollbar.calls.context.context import Blocking, CallContext, Origin
+from tollbar.calls.context.storage import Locks
+from tollbar.calls.hooks import Hooks
+from tollbar.calls.in_flight import InFlight
 from tollbar.calls.invocation import Invocation
-from tollbar.calls.ledger import Ledger
 from tollbar.calls.numbers import whole_as_integer
-from tollbar.calls.outcome import Outcome
-from tollbar.calls.reports import Done, logged, traced
 from tollbar.calls.results import raised, returned
-from tollbar.calls.states import States
-from tollbar.calls.storage import Locks
 from tollbar.calls.streams import guard_stream
-from tollbar.calls.watchers import Watchers
+from tollbar.calls.tracing import Done, logged, traced
 from tollbar.calls.workflows import check_inputs, run_steps
 from tollbar.errors import InvalidArguments, InvalidRequest, TollbarError, ToolError
-from tollbar.gate import Caller, Gate, Sessions
+from tollbar.gate import Authenticator, Caller, Gate
 from tollbar.gate.grants import meters_of_call
+from tollbar.ledger.charging import Charge
+from tollbar.ledger.ledger import Ledger
+from tollbar.ledger.outcome import Outcome
 from tollbar.packages.registry import Registry
 from tollbar.packages.surfaces import Command, Metered, Resource, Route, Surface, Tool, Workflow
+from tollbar.runtime.lifespans import Lifespans
 from tollbar.store import new_id
 from tollbar.store.receipts import Receipt
 from tollbar.telemetry import find_telemetry
@@ -51,24 +51,29 @@ class Calls:
     """A refusal that leaves no receipt is raised. All else is an `Outcome`, failures too."""
 
     def __init__(
-        self, registry: Registry, gate: Gate, sessions: Sessions, states: States, worker: int
+        self,
+        registry: Registry,
+        gate: Gate,
+        authenticator: Authenticator,
+        lifespans: Lifespans,
+        worker: int,
     ) -> None:
         self.registry = registry
         self.gate = gate
         self.limits = registry.settings.limits
         self.telemetry = find_telemetry()
         self.storage_locks = Locks()
-        self._sessions = sessions
-        self._states = states
+        self._authenticator = authenticator
+        self._lifespans = lifespans
         self._worker = worker
         self._secrets = registry.configs.secrets
         self._ledger = Ledger(registry.store)
-        self._flights = Flights(self.limits.calls_in_flight)
-        self._watchers = Watchers(registry)
+        self._in_flight = InFlight(self.limits.calls_in_flight)
+        self._hooks = Hooks(registry)
         self._threads: dict[tuple[str, int], anyio.CapacityLimiter] = {}
 
     async def close(self) -> None:
-        await self._flights.drain()
+        await self._in_flight.drain()
         await self._ledger.close()
 
     async def tool(self, caller: Caller, name: str, arguments: Any, origin: Origin) -> Outcome:
@@ -84,7 +89,9 @@ class Calls:
             raise ToolError(
                 f"Calls are nested past the limit call-depth ({self.limits.call_depth})."
             )
-        return await self.tool(await self._sessions.renew(caller), name, arguments, outer.nested())
+        return await self.tool(
+            await self._authenticator.renew(caller), name, arguments, outer.nested()
+        )
 
     async def workflow(self, caller: Caller, name: str, inputs: Any, origin: Origin) -> Outcome:
         workflow = self.gate.find(caller, Workflow, name)
@@ -160,7 +167,7 @@ class Calls:
             context=origin.context,
         )
         call = veto = None
-        if self._watchers:
+        if self._hooks:
             call = Call(
                 invocation_id=id,
                 session=session,
@@ -170,7 +177,7 @@ class Calls:
                 arguments=arguments,
                 cost=cost,
             )
-            veto = self._watchers.veto(caller, call)
+            veto = self._hooks.veto(caller, call)
         charge = Charge(caller, receipt, meters, veto)
         return self._launch(caller, surface, id, charge, origin, timeout, work, call)
 
@@ -188,19 +195,19 @@ class Calls:
         root = None if origin.depth else caller.credential.root
 
         def done(answer: Outcome | TollbarError) -> None:
-            self._flights.end(root)
+            self._in_flight.end(root)
             logged(id, surface, answer)
             # A replay leaves its own receipt unfinished: it is no new call to observe.
             if call and charge and charge.receipt.finished_at and isinstance(answer, Outcome):
                 seconds = charge.receipt.finished_at - charge.receipt.started_at
-                self._watchers.observe(caller, call, answer.status, seconds)
+                self._hooks.observe(caller, call, answer.status, seconds)
 
         def start(done: Done) -> Awaitable[Outcome]:
-            invocation = Invocation(id, charge, timeout, self._ledger, self._flights, done)
-            self._flights.spawn(invocation.run(partial(work, id)))
+            invocation = Invocation(id, charge, timeout, self._ledger, self._in_flight, done)
+            self._in_flight.spawn(invocation.run(partial(work, id)))
             return invocation.reply
 
-        self._flights.begin(root)
+        self._in_flight.begin(root)
         if self.telemetry is None:
             return start(done)
         with traced(self.telemetry, caller, surface, id, charge, origin, done) as traced_done:
@@ -219,7 +226,7 @@ class Calls:
             origin.started()
         try:
             if handler.context_parameter:
-                state = await self._states.get(package, caller.session.project_id)
+                state = await self._lifespans.get(package, caller.session.project_id)
                 context = CallContext(self, caller, package, origin, id, state)
                 bound[handler.context_parameter] = (
                     context if handler.is_async else Blocking(context)

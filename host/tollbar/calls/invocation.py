@@ -6,11 +6,11 @@ from collections.abc import Awaitable, Callable
 
 import anyio
 
-from tollbar.calls.charging import Charge, conclude
-from tollbar.calls.flights import Flights
-from tollbar.calls.ledger import Ledger
-from tollbar.calls.outcome import Outcome
+from tollbar.calls.in_flight import InFlight
 from tollbar.errors import Timeout, TollbarError, Unavailable
+from tollbar.ledger.charging import Charge, conclude
+from tollbar.ledger.ledger import Ledger
+from tollbar.ledger.outcome import Outcome
 from tollbar.telemetry import current_invocation
 
 RETRY_PAUSES = (0.05, 0.2, 0.5, 1, 2)
@@ -20,7 +20,7 @@ RETRY_PAUSES = (0.05, 0.2, 0.5, 1, 2)
 class Invocation:
     """Without a charge nothing is recorded: resources and commands are not metered."""
 
-    __slots__ = ("_charge", "_done", "_flights", "_id", "_ledger", "_scope", "_timeout", "reply")
+    __slots__ = ("_charge", "_done", "_id", "_in_flight", "_ledger", "_scope", "_timeout", "reply")
 
     def __init__(
         self,
@@ -28,16 +28,16 @@ class Invocation:
         charge: Charge | None,
         timeout: float,
         ledger: Ledger,
-        flights: Flights,
+        in_flight: InFlight,
         done: Callable[[Outcome | TollbarError], None],
     ) -> None:
         self._id = id
         self._charge = charge
         self._timeout = timeout
         self._ledger = ledger
-        self._flights = flights
+        self._in_flight = in_flight
         self._done = done
-        self._scope = flights.new_scope()
+        self._scope = in_flight.new_scope()
         self.reply: asyncio.Future[Outcome] = asyncio.get_running_loop().create_future()
 
     async def run(self, work: Callable[[], Awaitable[Outcome]]) -> None:
@@ -50,10 +50,10 @@ class Invocation:
                 verdict = error
             if verdict is not None:
                 return self._answer(verdict)
-        self._flights.alarms.set(self._expire, self.reply.get_loop().time() + self._timeout)
+        self._in_flight.deadlines.set(self._expire, self.reply.get_loop().time() + self._timeout)
         with self._scope:
             outcome = await work()
-        self._flights.alarms.clear(self._expire)
+        self._in_flight.deadlines.clear(self._expire)
         if not self._scope.cancel_called:
             await self._settle(outcome)
         return None
@@ -65,7 +65,7 @@ class Invocation:
             f"The call did not finish within its limit of {self._timeout:g} s (call-seconds, "
             "unless the tool sets its own timeout), and may or may not have taken effect."
         )
-        self._flights.spawn(self._settle(Outcome(self._id, "indeterminate", error=error)))
+        self._in_flight.spawn(self._settle(Outcome(self._id, "indeterminate", error=error)))
 
     async def _settle(self, outcome: Outcome) -> None:
         if self._charge is None:

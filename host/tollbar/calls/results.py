@@ -8,8 +8,8 @@ import msgspec
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from tollbar.calls.outcome import Outcome
 from tollbar.errors import Forbidden, InternalError, TollbarError, ToolError
+from tollbar.ledger.outcome import Outcome
 from tollbar.packages.config import Secrets
 from tollbar.packages.results import as_blocks, encode
 from tollbar.packages.surfaces import Resource, Route, Surface

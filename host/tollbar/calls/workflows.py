@@ -5,9 +5,9 @@ from typing import Any
 
 import msgspec
 
-from tollbar.calls.outcome import Outcome
 from tollbar.calls.results import check_size
 from tollbar.errors import InvalidArguments, TollbarError, ToolError, Unavailable
+from tollbar.ledger.outcome import Outcome
 from tollbar.packages.lookups import fill
 from tollbar.packages.surfaces import Workflow
 from tollbar.store.receipts import Status

@@ -64,7 +64,7 @@ def store_options(function: Function) -> Function:
 
 def quoted(name: str) -> str:
     """A command for a message to suggest. It acts in the running command's project."""
-    from tollbar.admin.advice import command
+    from tollbar.admin.explain.advice import command
 
     project = click.get_current_context().params.get("project") or DEFAULT_PROJECT
     return f"`{command(project, name)}`"
@@ -90,7 +90,7 @@ def open_admin(
     from msgspec.structs import replace
 
     from tollbar.admin import Admin
-    from tollbar.admin.desk import Desk
+    from tollbar.admin.context import AdminContext
     from tollbar.gate import Gate
     from tollbar.packages.registry import Registry
     from tollbar.store import store_at
@@ -104,7 +104,7 @@ def open_admin(
         if boot and settings.workspace_root is None:
             settings = replace(settings, workspace_root=boot.workspace_root)
         registry = Registry(store, settings)
-        yield Admin(Desk(registry, Gate(registry.configs), project or DEFAULT_PROJECT))
+        yield Admin(AdminContext(registry, Gate(registry.configs), project or DEFAULT_PROJECT))
 
 
 def administers(function: Function) -> Function:

@@ -6,9 +6,9 @@ from importlib import import_module
 import click
 
 COMMANDS = {
-    "demo": ("demonstration", "Run a throwaway host with a user of each role."),
+    "demo": ("demo", "Run a throwaway host with a user of each role."),
     "init": ("stores", "Create the store, or migrate it."),
-    "serve": ("serving", "Serve the installed packages."),
+    "serve": ("serve", "Serve the installed packages."),
     "project": ("projects", "Create and list projects."),
     "member": ("members", "Add, change and remove members."),
     "role": ("roles", "Create roles, and grant them features."),
@@ -17,10 +17,10 @@ COMMANDS = {
     "source": ("sources", "Add folders of files and packages, and restrict them."),
     "feature": ("packages", "List the features, and what requires them."),
     "session": ("sessions", "Mint, revoke and list sessions."),
-    "connect": ("connecting", "Print the settings for Claude Code, Cursor or VS Code."),
-    "explain": ("explaining", "Say why someone does or does not get a surface."),
+    "connect": ("connect", "Print the settings for Claude Code, Cursor or VS Code."),
+    "explain": ("explain", "Say why someone does or does not get a surface."),
     "episode": ("episodes", "List, show and verify episodes."),
-    "audit": ("auditing", "Show the trail of administrative changes."),
+    "audit": ("audit", "Show the trail of administrative changes."),
     "prune": ("episodes", "Drop old receipts."),
     "backup": ("stores", "Copy the store to a file, even while serving."),
     "restore": ("stores", "Make a new store from a backup."),

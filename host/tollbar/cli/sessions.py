@@ -8,8 +8,8 @@ from typing import Any
 import click
 
 from tollbar.admin import Admin
-from tollbar.admin.issuing import DEFAULT_TTL
-from tollbar.admin.sessions import Preview
+from tollbar.admin.sessions.issuing import DEFAULT_TTL
+from tollbar.admin.sessions.sessions import Preview
 from tollbar.cli.options import (
     DEFAULT_PROJECT,
     administers,

@@ -11,16 +11,16 @@ from starlette.requests import ClientDisconnect
 from starlette.routing import BaseRoute, Route, Router
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from tollbar.calls.alarms import Alarms
+from tollbar.calls.deadlines import Deadlines
 from tollbar.doors import a2a, mcp, rest, workbench
 from tollbar.doors.address import Address
 from tollbar.doors.http import error_response
+from tollbar.doors.memory_budget import LIGHT_BYTES, SHARE, MemoryBudget, Share
 from tollbar.doors.services import Services
-from tollbar.doors.workload import LIGHT_BYTES, SHARE, Share, Workload
 from tollbar.errors import InternalError, TollbarError, TooSlow, Unavailable
+from tollbar.json_size import weight
 from tollbar.settings import Limits
 from tollbar.telemetry import Telemetry
-from tollbar.weighing import weight
 
 log = logging.getLogger("tollbar.doors")
 
@@ -39,12 +39,12 @@ class App:
     ) -> None:
         self._address = address
         self._body_seconds = limits.body_seconds
-        self._workload = Workload(limits.decoded_bytes)
+        self._memory_budget = MemoryBudget(limits.decoded_bytes)
         self._lifespan = lifespan
         self._router: Router | None = None
         self._fixed: dict[str, ASGIApp] = {}
         """The doors that take every method at one path, and so need no routing."""
-        self._alarms = Alarms()
+        self._deadlines = Deadlines()
         self._telemetry: Telemetry | None = None
 
     @property
@@ -61,7 +61,7 @@ class App:
             if isinstance(route, Route) and not (route.param_convertors or route.methods)
         }
         # The last start may have been on another event loop.
-        self._alarms = Alarms()
+        self._deadlines = Deadlines()
         self._telemetry = services.calls.telemetry
 
     def close(self) -> None:
@@ -80,7 +80,7 @@ class App:
 
     async def _request(self, scope: Scope, receive: Receive, send: Send) -> None:
         started = False
-        upload = Upload(scope, receive, self._body_seconds, self._workload, self._alarms)
+        upload = Upload(scope, receive, self._body_seconds, self._memory_budget, self._deadlines)
 
         async def reply(message: Message) -> None:
             nonlocal started
@@ -137,28 +137,33 @@ class Upload:
     """A request's body. One deadline covers all of it, so a trickle cannot put that off."""
 
     __slots__ = (
-        "_alarms",
         "_arrived",
         "_deadline",
+        "_deadlines",
+        "_memory_budget",
         "_receive",
         "_scope",
         "_seconds",
         "_size",
         "_weight",
-        "_workload",
         "shares",
     )
 
     def __init__(
-        self, scope: Scope, receive: Receive, seconds: float, workload: Workload, alarms: Alarms
+        self,
+        scope: Scope,
+        receive: Receive,
+        seconds: float,
+        memory_budget: MemoryBudget,
+        deadlines: Deadlines,
     ) -> None:
         self._scope = scope
         self._receive = receive
         self._seconds = seconds
         self._deadline = asyncio.get_running_loop().time() + seconds
-        self._alarms = alarms
+        self._deadlines = deadlines
         self._arrived = False
-        self._workload = workload
+        self._memory_budget = memory_budget
         self._size = self._weight = 0
         # A list, so that the routers' copies of the scope see what is added later.
         self.shares: list[Share] = []
@@ -169,7 +174,7 @@ class Upload:
             return await self._receive()
         timeout = asyncio.Timeout(None)
         expire = partial(timeout.reschedule, self._deadline)
-        self._alarms.set(expire, self._deadline)
+        self._deadlines.set(expire, self._deadline)
         try:
             async with timeout:
                 message = await self._receive()
@@ -178,13 +183,13 @@ class Upload:
                 f"The body did not arrive within the limit body-seconds ({self._seconds:g})."
             ) from None
         finally:
-            self._alarms.clear(expire)
+            self._deadlines.clear(expire)
         self._arrived = not message.get("more_body")
         self._size += len(chunk := message.get("body", b""))
         if self._size > LIGHT_BYTES:
             self._weight += weight(chunk)
             if self._arrived and message["type"] == "http.request":
-                share = await self._workload.take(self._size, self._weight, self._deadline)
+                share = await self._memory_budget.take(self._size, self._weight, self._deadline)
                 self.shares.append(share)
         return message
 

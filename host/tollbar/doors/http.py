@@ -12,7 +12,7 @@ from tollbar.doors.address import header_values
 from tollbar.doors.services import Services
 from tollbar.errors import InvalidRequest, InvalidSession, SessionAbsent, TollbarError, TooLarge
 from tollbar.gate import Caller
-from tollbar.weighing import has_more_containers
+from tollbar.json_size import has_more_containers
 
 T = TypeVar("T")
 BEARER = re.compile(rb"bearer +([!-~]+) *", re.IGNORECASE)
@@ -23,13 +23,13 @@ async def sign_in(services: Services, scope: Scope) -> Caller:
     """The request's caller. Only this one header carries a credential."""
     values = header_values(scope, b"authorization")
     if len(values) == 1 and (match := BEARER.fullmatch(values[0])):
-        return await services.sessions.resolve(match[1].decode())
+        return await services.authenticator.resolve(match[1].decode())
     error = (
         InvalidSession("Send one header, of the form `Authorization: Bearer <token>`.")
         if values
         else SessionAbsent("This needs a token: send `Authorization: Bearer <token>`.")
     )
-    services.sessions.failures.count(error)
+    services.authenticator.failures.count(error)
     raise error
 
 

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from tollbar.admin.admin import CallerAdmin
-from tollbar.admin.desk import Desk
+from tollbar.admin.context import AdminContext
 from tollbar.calls import Calls
 from tollbar.doors.address import Address
-from tollbar.gate import Caller, Gate, Sessions
+from tollbar.gate import Authenticator, Caller, Gate
 from tollbar.settings import Settings
 from tollbar.store import Store
 
@@ -16,10 +16,12 @@ class Services:
     settings: Settings
     address: Address
     store: Store
-    sessions: Sessions
+    authenticator: Authenticator
     gate: Gate
     calls: Calls
 
     def admin(self, caller: Caller) -> CallerAdmin:
         """Administration as this caller. Its functions block, so run them in a thread."""
-        return CallerAdmin(Desk(self.calls.registry, self.gate, caller.session.project_id, caller))
+        return CallerAdmin(
+            AdminContext(self.calls.registry, self.gate, caller.session.project_id, caller)
+        )

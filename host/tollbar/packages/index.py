@@ -10,7 +10,7 @@ from tollbar.packages.surfaces import Loaded, Surface
 from tollbar.store.projects import Project
 
 
-class Shelf:
+class PackageSet:
     """The surfaces of some packages, by kind and by name."""
 
     def __init__(self, loaded: Iterable[Loaded]) -> None:
@@ -32,8 +32,8 @@ class Index:
     """A project at one revision, with the installed packages and its own folder packages."""
 
     project: Project
-    installed: Shelf
-    folders: Shelf
+    installed: PackageSet
+    folders: PackageSet
 
     def surfaces(self, kind: type[Surface]) -> tuple[Surface, ...]:
         return self.installed.by_kind.get(kind, ()) + self.folders.by_kind.get(kind, ())

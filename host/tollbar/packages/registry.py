@@ -11,7 +11,7 @@ from tollbar.packages.config import Configs
 from tollbar.packages.defaults import merge_defaults, open_offers
 from tollbar.packages.discovery.folders import fingerprint, load_folders
 from tollbar.packages.discovery.installed import load_installed
-from tollbar.packages.index import Index, Shelf
+from tollbar.packages.index import Index, PackageSet
 from tollbar.packages.package import Fault, Package
 from tollbar.settings import Settings
 from tollbar.store import Connection, Store
@@ -34,17 +34,17 @@ class Registry:
         self._modules = modules
         self._lock = threading.RLock()
         self._indexes: dict[str, Index] = {}
-        self._scans: dict[str, tuple[Hashable, Hashable, Shelf]] = {}
+        self._scans: dict[str, tuple[Hashable, Hashable, PackageSet]] = {}
 
     @cached_property
-    def installed(self) -> Shelf:
+    def installed(self) -> PackageSet:
         with self.store.read() as db:
             known = db.rows("SELECT package, provider FROM known_packages WHERE origin != 'folder'")
             unwanted = db.rows(
                 "SELECT package FROM placements WHERE enabled = 0 GROUP BY package "
                 "HAVING COUNT(*) = (SELECT COUNT(*) FROM projects)"
             )
-        return Shelf(
+        return PackageSet(
             load_installed(
                 self.manager,
                 modules=self._modules,
@@ -59,7 +59,7 @@ class Registry:
         with self._lock:
             if package.plugin is not None:
                 self.manager.unregister(package.plugin)
-            self.installed = Shelf(
+            self.installed = PackageSet(
                 replace(each, state="quarantined", surfaces=(), faults=(*each.faults, fault))
                 if each.package is package
                 else each
@@ -103,7 +103,7 @@ class Registry:
             if paths and fingerprint(paths) != self._scans[project][1]:
                 self._indexes.pop(project, None)
 
-    def _folders(self, project: Project, known: Known) -> Shelf:
+    def _folders(self, project: Project, known: Known) -> PackageSet:
         sources = [(s.path, s.scope) for s in project.sources.values() if s.scope != NOBODY]
         taken = [
             (p.package.id, project.placement(p.package.id).scope) for p in self.installed.loaded
@@ -119,7 +119,7 @@ class Registry:
                 overlap=partial(_overlap, project),
                 limits=self.settings.limits,
             )
-            last = self._scans[project.id] = inputs, on_disk, Shelf(loaded)
+            last = self._scans[project.id] = inputs, on_disk, PackageSet(loaded)
         return last[2]
 
 

@@ -14,11 +14,11 @@ from msgspec import Struct, to_builtins
 from starlette.types import Receive, Scope, Send
 
 from tollbar.admin import Admin
-from tollbar.calls.states import States
 from tollbar.errors import SetupError, TollbarError
 from tollbar.host import Host
 from tollbar.packages.discovery.installed import draft_of_module
 from tollbar.packages.package import Package
+from tollbar.runtime.lifespans import Lifespans
 from tollbar.settings import Limits
 from tollbar.testing.client import Client
 
@@ -50,7 +50,7 @@ class TestHost:
         self._id = draft_of_module(package, Limits()).package.id
         table = to_builtins(config, enc_hook=str) if isinstance(config, Struct) else config
         self._settings = {"strict": True, "packages": {self._id: dict(table or {})}}
-        self._states = {} if state is _OWN else {self._id: state}
+        self._lifespans = {} if state is _OWN else {self._id: state}
         self._episodes = count(1)
         self._stack = ExitStack()
         self._running: tuple[Host, BlockingPortal] | None = None
@@ -60,7 +60,7 @@ class TestHost:
         with ExitStack() as stack:
             folder = stack.enter_context(TemporaryDirectory(prefix="tollbar-test-"))
             host = _Host(Path(folder, "test.db"), config=self._settings, packages=self._modules)
-            host.given = self._states
+            host.given = self._lifespans
             portal = stack.enter_context(start_blocking_portal())
             try:
                 stack.enter_context(portal.wrap_async_context_manager(host))
@@ -128,13 +128,13 @@ class TestHost:
 class _Host(Host):
     given: Mapping[str, Any]
 
-    def _new_states(self) -> States:
-        states = _States(self._registry.configs)
-        states.given = self.given
-        return states
+    def _new_lifespans(self) -> Lifespans:
+        lifespans = _States(self._registry.configs)
+        lifespans.given = self.given
+        return lifespans
 
 
-class _States(States):
+class _States(Lifespans):
     given: Mapping[str, Any]
 
     async def get(self, package: Package, project: str) -> Any:

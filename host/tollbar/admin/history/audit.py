@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from tollbar.admin import managing
-from tollbar.admin.desk import Section, Work, moment
+from tollbar.admin import package_visibility
+from tollbar.admin.context import Section, Transaction, moment
 from tollbar.admin.history.paging import check_limit
 from tollbar.errors import InvalidRequest
 from tollbar.gate import Caller
@@ -43,28 +43,28 @@ class Audit(Section):
         check_limit(limit)
         if cursor is not None and not (cursor.isascii() and cursor.isalnum()):
             raise InvalidRequest("`cursor` must be the `next` of an earlier page.")
-        with self._desk.read("project.audit") as work:
-            projects = [work.project.id] if work.caller else [work.project.id, NO_PROJECT]
-            rows = [row for each in projects for row in self._rows(work, each, cursor, limit + 1)]
+        with self._context.read("project.audit") as tx:
+            projects = [tx.project.id] if tx.caller else [tx.project.id, NO_PROJECT]
+            rows = [row for each in projects for row in self._rows(tx, each, cursor, limit + 1)]
         rows.sort(key=lambda row: row[0], reverse=True)
-        entries = [self._entry(work.caller, row) for row in rows[:limit]]
+        entries = [self._entry(tx.caller, row) for row in rows[:limit]]
         return AuditPage(entries, entries[-1].id if len(rows) > limit else None)
 
-    def _rows(self, work: Work, project: str, cursor: str | None, limit: int) -> Sequence[Row]:
+    def _rows(self, tx: Transaction, project: str, cursor: str | None, limit: int) -> Sequence[Row]:
         """Hidden entries are left out in the query, so that a page's length tells nothing."""
         where, values = "project = ?", [project]
         if cursor is not None:
             where += " AND id < ?"
             values.append(cursor)
-        if caller := work.caller:
+        if caller := tx.caller:
             # The empty name keeps each list valid SQL.
-            packages = ["", *managing.package_ids(self._desk.gate, caller)]
-            every = work.project.sources.values()
+            packages = ["", *package_visibility.package_ids(self._context.gate, caller)]
+            every = tx.project.sources.values()
             sources = ["", *(s.name for s in every if can_access_scope(caller.session, s.scope))]
             where += f" AND (package IS NULL OR package IN ({marks(packages)}))"
             where += f" AND (action NOT LIKE ? OR subject IN ({marks(sources)}))"
             values += [*packages, "source.%", *sources]
-        return work.db.rows(
+        return tx.db.rows(
             "SELECT id, at, project, actor, action, subject, package, detail FROM audit "
             f"WHERE {where} ORDER BY id DESC LIMIT ?",
             *values,
@@ -77,6 +77,6 @@ class Audit(Section):
         if caller:
             detail.pop("path", None)
             template = detail.get("teamMember")
-            if template and not self._desk.gate.get(caller, TeamMember, template):
+            if template and not self._context.gate.get(caller, TeamMember, template):
                 del detail["teamMember"]
         return AuditEntry(id, moment(at), project or None, actor, action, subject, package, detail)

@@ -7,9 +7,9 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from tollbar.admin.desk import Work, moment
-from tollbar.admin.history.sight import audits
+from tollbar.admin.context import Transaction, moment
 from tollbar.admin.history.usage import Usage
+from tollbar.admin.history.visibility import audits
 from tollbar.gate import Caller, Gate
 from tollbar.gate.grants import covering, own_grants
 from tollbar.packages.surfaces import Route, Tool
@@ -37,19 +37,19 @@ class LiveSession(Struct, frozen=True, rename="camel"):
 
 
 def live_sessions(
-    gate: Gate, work: Work, episode: str, usage: Sequence[Usage]
+    gate: Gate, tx: Transaction, episode: str, usage: Sequence[Usage]
 ) -> Sequence[LiveSession]:
     """The caller's session and its descendants, or for an auditor all."""
-    caller, now = work.caller, time.time()
+    caller, now = tx.caller, time.time()
     live = select_credentials(
-        work.db, "project = ? AND episode = ? AND expires_at > ?", work.project.id, episode, now
+        tx.db, "project = ? AND episode = ? AND expires_at > ?", tx.project.id, episode, now
     )
     if caller and caller.identity and caller.session.episode == episode:
         live.insert(0, caller.credential)
     own = {each.id for each in live if caller is None or _descends(each, caller.credential.id)}
-    live = [each for each in live if each.id in own or audits(work)]
+    live = [each for each in live if each.id in own or audits(tx)]
     exact = read_meters(
-        work.db, {key for each in live if each.id in own for _, key in own_grants(each)}
+        tx.db, {key for each in live if each.id in own for _, key in own_grants(each)}
     )
     # Another session's meters also count calls to surfaces that are hidden from an auditor.
     seen = _seen(gate, caller, episode, usage) if caller and len(live) > len(own) else {}
@@ -57,7 +57,7 @@ def live_sessions(
     for each in live:
         meters = exact if each.id in own else seen
         budgets = [_budget(grant, meters.get(key, Meter()), now) for grant, key in own_grants(each)]
-        sessions.append(_describe(work, each, budgets))
+        sessions.append(_describe(tx, each, budgets))
     return sessions
 
 
@@ -86,14 +86,14 @@ def _seen(gate: Gate, caller: Caller, episode: str, usage: Sequence[Usage]) -> d
     return {key: Meter(total[key], day, today[key]) for key in total}
 
 
-def _describe(work: Work, credential: Credential, budgets: Sequence[Budget]) -> LiveSession:
-    holder = work.project.holders.get(credential.holder)
+def _describe(tx: Transaction, credential: Credential, budgets: Sequence[Budget]) -> LiveSession:
+    holder = tx.project.holders.get(credential.holder)
     if holder is None:
         # Only the caller's own login has no member behind it.
-        holder = Member(credential.holder, work.caller.session.user if work.caller else "", "")
+        holder = Member(credential.holder, tx.caller.session.user if tx.caller else "", "")
     return LiveSession(
         credential.id,
-        work.project.member_of(holder).name,
+        tx.project.member_of(holder).name,
         holder.name if isinstance(holder, Agent) else None,
         credential.ancestors[-1].id if credential.ancestors else None,
         None if credential.expires_at is None else moment(credential.expires_at),

@@ -8,12 +8,12 @@ from typing import get_args
 
 from msgspec import Struct, structs
 
-from tollbar.admin.desk import Section, Work, moment
+from tollbar.admin.context import Section, Transaction, moment
 from tollbar.admin.history.budgets import LiveSession, live_sessions
 from tollbar.admin.history.paging import LARGEST_PAGE, check_limit, cursor_at, past
 from tollbar.admin.history.receipts import between
-from tollbar.admin.history.sight import Where, audits, find_episode, in_sight
 from tollbar.admin.history.usage import Usage, read_usage
+from tollbar.admin.history.visibility import Where, audits, find_episode, in_sight
 from tollbar.errors import InvalidRequest
 from tollbar.store import chain, marks
 from tollbar.store.base import Row
@@ -76,31 +76,31 @@ class Episodes(Section):
     def list(self, *, search: str = "", limit: int = 100, cursor: str | None = None) -> EpisodePage:
         """Newest first. `search` is a part of the id, in any letter case."""
         check_limit(limit)
-        with self._desk.read() as work:
-            where = past(Where("project = ?", [work.project.id]), "created_at", cursor)
-            if not audits(work):
-                where = where.also("id = ?", find_episode(work, None))
+        with self._context.read() as tx:
+            where = past(Where("project = ?", [tx.project.id]), "created_at", cursor)
+            if not audits(tx):
+                where = where.also("id = ?", find_episode(tx, None))
             if search:
                 part = search.lower() if search.isprintable() else " "
                 where = where.also("REPLACE(LOWER(id), ?, '') != LOWER(id)", part)
             query = f"{_SELECT} WHERE {where.sql} ORDER BY created_at DESC, id DESC LIMIT ?"
-            rows = work.db.rows(query, *where.parameters, limit + 1)
+            rows = tx.db.rows(query, *where.parameters, limit + 1)
             page = rows[:limit]
             last = cursor_at(page[-1][1], page[-1][0]) if len(rows) > limit else None
-            return EpisodePage(self._summaries(work, page) if page else [], last)
+            return EpisodePage(self._summaries(tx, page) if page else [], last)
 
     def get(self, id: str) -> Episode:
-        with self._desk.read() as work:
-            (row,) = work.db.rows(f"{_SELECT} WHERE id = ?", find_episode(work, id))
-            where = in_sight(self._desk.gate, work).also("episode = ?", id)
-            usage = read_usage(work, where)
+        with self._context.read() as tx:
+            (row,) = tx.db.rows(f"{_SELECT} WHERE id = ?", find_episode(tx, id))
+            where = in_sight(self._context.gate, tx).also("episode = ?", id)
+            usage = read_usage(tx, where)
             last = max((use.last for use in usage if use.last is not None), default=None)
             calls, spend = sum(use.calls for use in usage), sum(use.spend for use in usage)
             return Episode(
                 **structs.asdict(_summary(row, calls, spend, last)),
-                statuses=self._statuses(work, where, usage),
+                statuses=self._statuses(tx, where, usage),
                 surfaces=_by_surface(usage),
-                sessions=live_sessions(self._desk.gate, work, id, usage),
+                sessions=live_sessions(self._context.gate, tx, id, usage),
             )
 
     def spend(
@@ -114,18 +114,18 @@ class Episodes(Section):
         """Spend over time, in at most `buckets` spans of a round length."""
         if not 2 <= buckets <= LARGEST_PAGE:
             raise InvalidRequest(f"`buckets` is a whole number from 2 to {LARGEST_PAGE}.")
-        with self._desk.read() as work:
-            where = in_sight(self._desk.gate, work).also("episode = ?", find_episode(work, id))
+        with self._context.read() as tx:
+            where = in_sight(self._context.gate, tx).also("episode = ?", find_episode(tx, id))
             where = between(where, since, until)
             edge = f"SELECT started_at FROM receipts WHERE {where.sql} ORDER BY started_at"
-            first = work.db.value(f"{edge} LIMIT 1", *where.parameters)
+            first = tx.db.value(f"{edge} LIMIT 1", *where.parameters)
             if first is None:
                 return SpendChart(WIDTHS[0], [])
-            last = work.db.value(f"{edge} DESC LIMIT 1", *where.parameters)
+            last = tx.db.value(f"{edge} DESC LIMIT 1", *where.parameters)
             width = _width(first, last, buckets)
             # The databases share no FLOOR, and one truncates a cast where the other rounds it.
             whole = "CAST(started_at AS BIGINT)"
-            rows = work.db.rows(
+            rows = tx.db.rows(
                 f"SELECT ({whole} - CASE WHEN {whole} > started_at THEN 1 ELSE 0 END) / {width}, "
                 "COUNT(*), COUNT(CASE WHEN status = 'denied' THEN 1 END), SUM(cost) "
                 f"FROM receipts WHERE {where.sql} GROUP BY 1",
@@ -139,30 +139,30 @@ class Episodes(Section):
 
     def verify(self, id: str, *, head: str | None = None) -> Verification:
         """Recompute the log's chain. It must also hold `head`, a ref that you noted earlier."""
-        with self._desk.read() as work:
-            return chain.verify(work.db, find_episode(work, id), head)
+        with self._context.read() as tx:
+            return chain.verify(tx.db, find_episode(tx, id), head)
 
-    def _summaries(self, work: Work, rows: Sequence[Row]) -> Sequence[EpisodeInfo]:
+    def _summaries(self, tx: Transaction, rows: Sequence[Row]) -> Sequence[EpisodeInfo]:
         ids = [row[0] for row in rows]
-        where = in_sight(self._desk.gate, work).also(f"episode IN ({marks(ids)})", *ids)
+        where = in_sight(self._context.gate, tx).also(f"episode IN ({marks(ids)})", *ids)
         rest = f"WHERE {where.sql} GROUP BY episode"
         query = f"SELECT episode, COUNT(*), SUM(cost), MAX(started_at) FROM receipts {rest}"
-        kept = {row[0]: row[1:] for row in work.db.rows(query, *where.parameters)}
+        kept = {row[0]: row[1:] for row in tx.db.rows(query, *where.parameters)}
         query = f"SELECT episode, SUM(cost) FROM pruned_spend {rest}"
-        pruned: dict[str, int] = dict(work.db.rows(query, *where.parameters))
+        pruned: dict[str, int] = dict(tx.db.rows(query, *where.parameters))
         summaries = []
         for row in rows:
             calls, spend, last = kept.get(row[0], (0, 0, None))
             summaries.append(_summary(row, calls, int(spend + pruned.get(row[0], 0)), last))
         return summaries
 
-    def _statuses(self, work: Work, where: Where, usage: Sequence[Usage]) -> dict[str, int]:
+    def _statuses(self, tx: Transaction, where: Where, usage: Sequence[Usage]) -> dict[str, int]:
         statuses = {s: sum(u.calls for u in usage if u.status == s) for s in get_args(Status)}
         if statuses["running"]:
             statuses["running"] = 0
-            now, live = time.time(), self._desk.live_workers(work)
+            now, live = time.time(), self._context.live_workers(tx)
             query = f"{SELECT_BRIEF} WHERE status = 'running' AND {where.sql}"
-            for row in work.db.rows(query, *where.parameters):
+            for row in tx.db.rows(query, *where.parameters):
                 statuses[receipt_from(row).status_at(now, live)] += 1
         return statuses
 

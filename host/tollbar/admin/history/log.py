@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from msgspec import Raw, Struct, structs
 
-from tollbar.admin.desk import Section, moment
+from tollbar.admin.context import Section, moment
 from tollbar.admin.history.paging import check_limit
-from tollbar.admin.history.sight import find_episode
+from tollbar.admin.history.visibility import find_episode
 from tollbar.errors import Forbidden, HeadConflict, InvalidRequest, NotFound, TooLarge
 from tollbar.store import log
 from tollbar.store.log import Entry
@@ -53,7 +53,7 @@ class Log(Section):
     def commit(
         self, *, observed_head: str | None, objects: Sequence[NamedPayload], message: str = ""
     ) -> Committed:
-        caller, limits = self._desk.caller, self._desk.registry.settings.limits
+        caller, limits = self._context.caller, self._context.registry.settings.limits
         if caller is None:
             raise Forbidden("Only a session can commit, to its own episode.")
         if observed_head is not None and not log.REF.fullmatch(observed_head):
@@ -68,7 +68,7 @@ class Log(Section):
             )
         names, payloads = _hash(objects)
         session = caller.session
-        with self._desk.registry.store.write() as db:
+        with self._context.registry.store.write() as db:
             db.lock("episodes", [session.episode])
             tip = log.read_tip(db, session.episode)
             if tip.head != observed_head:
@@ -91,8 +91,8 @@ class Log(Section):
         return Committed(head, entry.index)
 
     def head(self, *, episode: str | None = None) -> str | None:
-        with self._desk.read() as work:
-            return log.read_tip(work.db, find_episode(work, episode)).head
+        with self._context.read() as tx:
+            return log.read_tip(tx.db, find_episode(tx, episode)).head
 
     def list(
         self,
@@ -106,13 +106,13 @@ class Log(Section):
         check_limit(limit)
         if start is not None and start < 0:
             raise InvalidRequest("`start` is an entry's index, from 0.")
-        with self._desk.read() as work:
-            episode = find_episode(work, episode)
-            tip = log.read_tip(work.db, episode)
+        with self._context.read() as tx:
+            episode = find_episode(tx, episode)
+            tip = log.read_tip(tx.db, episode)
             if start is None:
                 start = tip.length if reverse else 0
             start = min(start, tip.length)
-            rows = log.read_entries(work.db, episode, start, limit, backwards=reverse)
+            rows = log.read_entries(tx.db, episode, start, limit, backwards=reverse)
         following = rows[-1][0] + (-1 if reverse else 1) if rows else -1
         entries = [_info(ref, text) for _, ref, text in rows]
         more = 0 <= following < tip.length
@@ -128,11 +128,11 @@ class Log(Section):
         """The names that follow `after`, in order. `next` is the `after` for the rest of them."""
         if not after.isprintable():
             raise InvalidRequest("`after` must be the `next` of an earlier page.")
-        with self._desk.read() as work:
-            episode = find_episode(work, episode)
-            if (number := log.number_of(work.db, episode, ref)) is None:
+        with self._context.read() as tx:
+            episode = find_episode(tx, episode)
+            if (number := log.number_of(tx.db, episode, ref)) is None:
                 raise NotFound(f"Unknown world: {ref[:80]!r}.")
-            names = log.read_names(work.db, episode, number, after, NAMES_PER_PAGE + 1)
+            names = log.read_names(tx.db, episode, number, after, NAMES_PER_PAGE + 1)
         if len(names) <= NAMES_PER_PAGE:
             return World(ref, number, names, None)
         names.popitem()
@@ -140,8 +140,8 @@ class Log(Section):
 
     def payload(self, ref: str, *, episode: str | None = None) -> Raw:
         """An object's JSON, as it was sent."""
-        with self._desk.read() as work:
-            payload = log.read_payload(work.db, find_episode(work, episode), ref)
+        with self._context.read() as tx:
+            payload = log.read_payload(tx.db, find_episode(tx, episode), ref)
         if payload is None:
             raise NotFound(f"Unknown object: {ref[:80]!r}.")
         return Raw(payload)

@@ -4,7 +4,7 @@ import base64
 
 import msgspec
 
-from tollbar.admin.history.sight import Where
+from tollbar.admin.history.visibility import Where
 from tollbar.errors import InvalidRequest
 
 LARGEST_PAGE = 1000

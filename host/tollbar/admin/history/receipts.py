@@ -8,9 +8,9 @@ from typing import get_args
 import msgspec
 from msgspec import UNSET, Raw, Struct, UnsetType
 
-from tollbar.admin.desk import Section, Work, moment
+from tollbar.admin.context import Section, Transaction, moment
 from tollbar.admin.history.paging import check_limit, cursor_at, past
-from tollbar.admin.history.sight import Where, find_episode, in_sight, owns, sees
+from tollbar.admin.history.visibility import Where, find_episode, in_sight, owns, sees
 from tollbar.errors import InvalidRequest, NotFound
 from tollbar.store import pruning
 from tollbar.store.credentials import episode_project
@@ -58,13 +58,13 @@ class ReceiptPage(Struct, frozen=True):
 class Receipts(Section):
     def get(self, id: str) -> ReceiptInfo:
         """One receipt, by its invocation id."""
-        with self._desk.read() as work:
-            receipt = self._find(work, id)
-            if receipt is None or not sees(self._desk.gate, work, receipt):
+        with self._context.read() as tx:
+            receipt = self._find(tx, id)
+            if receipt is None or not sees(self._context.gate, tx, receipt):
                 raise NotFound(f"Unknown receipt: {id[:400]!r}.")
-            if not owns(self._desk.gate, work, receipt):
+            if not owns(self._context.gate, tx, receipt):
                 receipt.answer = None
-            return _info(receipt, self._desk.live_workers(work))
+            return _info(receipt, self._context.live_workers(tx))
 
     def list(
         self,
@@ -82,23 +82,23 @@ class Receipts(Section):
     ) -> ReceiptPage:
         """The receipts that the caller may see, newest first, without results."""
         check_limit(limit)
-        with self._desk.read() as work:
-            where = in_sight(self._desk.gate, work)
+        with self._context.read() as tx:
+            where = in_sight(self._context.gate, tx)
             if episode is None:
                 projects = "episode IN (SELECT id FROM episodes WHERE project = ?)"
-                where = where.also(projects, work.project.id)
+                where = where.also(projects, tx.project.id)
             else:
-                where = where.also("episode = ?", find_episode(work, episode))
+                where = where.also("episode = ?", find_episode(tx, episode))
             where = _matching(where, surface=surface, user_name=user, agent_name=agent, door=door)
             where = _in_status(between(where, since, until), status)
-            live = self._desk.live_workers(work)
+            live = self._context.live_workers(tx)
             found: list[tuple[ReceiptInfo, str]] = []
             while len(found) <= limit:
                 rest = past(where, "started_at", cursor)
                 # Across episodes no index gives the order, and ids sort quicker than whole rows.
                 ids = f"SELECT id FROM receipts WHERE {rest.sql} {_NEWEST_FIRST} LIMIT ?"
                 query = f"{SELECT_BRIEF} WHERE id IN ({ids}) {_NEWEST_FIRST}"
-                rows = work.db.rows(query, *rest.parameters, limit + 1)
+                rows = tx.db.rows(query, *rest.parameters, limit + 1)
                 for receipt in map(receipt_from, rows):
                     info, cursor = _info(receipt, live), cursor_at(receipt.started_at, receipt.id)
                     if status in (None, info.status):
@@ -113,19 +113,19 @@ class Receipts(Section):
 
         No spend changes, running calls stay, and a chosen task id is still refused.
         """
-        self._desk.require_system()
-        store, cutoff = self._desk.registry.store, min(seconds(before), time.time())
-        with self._desk.read() as work:
-            episodes = pruning.episodes_before(work.db, work.project.id, cutoff)
+        self._context.require_system()
+        store, cutoff = self._context.registry.store, min(seconds(before), time.time())
+        with self._context.read() as tx:
+            episodes = pruning.episodes_before(tx.db, tx.project.id, cutoff)
         count = sum(pruning.prune(store, episode, cutoff) for episode in episodes)
         if count:
-            with self._desk.change(revises=False) as work:
-                work.record("receipt.prune", moment(cutoff).isoformat())
+            with self._context.change(revises=False) as tx:
+                tx.record("receipt.prune", moment(cutoff).isoformat())
         return count
 
-    def _find(self, work: Work, id: str) -> Receipt | None:
-        receipt = read_receipts(work.db, [id]).get(id) if id.isprintable() else None
-        if receipt and episode_project(work.db, receipt.episode) == work.project.id:
+    def _find(self, tx: Transaction, id: str) -> Receipt | None:
+        receipt = read_receipts(tx.db, [id]).get(id) if id.isprintable() else None
+        if receipt and episode_project(tx.db, receipt.episode) == tx.project.id:
             return receipt
         return None
 

@@ -6,10 +6,10 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from tollbar.admin.desk import Section, Work
+from tollbar.admin.context import Section, Transaction
 from tollbar.admin.history.paging import cursor_at, past
 from tollbar.admin.history.receipts import seconds
-from tollbar.admin.history.sight import Where, in_sight, owns
+from tollbar.admin.history.visibility import Where, in_sight, owns
 from tollbar.store import marks
 from tollbar.store.receipts import SELECT_BRIEF, Receipt, Status, read_receipts, receipt_from
 
@@ -26,11 +26,11 @@ class Tasks(Section):
     """Each receipt has its status as it stands now."""
 
     def get(self, invocation_id: str) -> Receipt | None:
-        with self._desk.read() as work:
-            receipt = read_receipts(work.db, [invocation_id]).get(invocation_id)
-            if receipt is None or not (receipt.chosen and owns(self._desk.gate, work, receipt)):
+        with self._context.read() as tx:
+            receipt = read_receipts(tx.db, [invocation_id]).get(invocation_id)
+            if receipt is None or not (receipt.chosen and owns(self._context.gate, tx, receipt)):
                 return None
-            receipt.status = receipt.status_at(time.time(), self._desk.live_workers(work))
+            receipt.status = receipt.status_at(time.time(), self._context.live_workers(tx))
             return receipt
 
     def list(
@@ -44,22 +44,22 @@ class Tasks(Section):
         cursor: str | None,
     ) -> TaskPage:
         """The last changed first. A page with `answers` ends once it holds `result-bytes`."""
-        with self._desk.read() as work:
-            where = in_sight(self._desk.gate, work, own=True).also("chosen = 1")
+        with self._context.read() as tx:
+            where = in_sight(self._context.gate, tx, own=True).also("chosen = 1")
             if context is not None:
                 where = where.also("COALESCE(context, episode) = ?", context)
             if since is not None:
                 where = where.also(f"{_CHANGED} >= ?", seconds(since))
-            running = self._running(work, where)
+            running = self._running(tx, where)
             where = _in_statuses(where, statuses, running)
             count = f"SELECT COUNT(*) FROM receipts WHERE {where.sql}"
-            total, rest = work.db.value(count, *where.parameters), past(where, _CHANGED, cursor)
+            total, rest = tx.db.value(count, *where.parameters), past(where, _CHANGED, cursor)
             query = f"{SELECT_BRIEF} WHERE {rest.sql} ORDER BY {_CHANGED} DESC, id DESC LIMIT ?"
-            rows = work.db.rows(query, *rest.parameters, limit + 1)
-            page, room = [], self._desk.registry.settings.limits.result_bytes
+            rows = tx.db.rows(query, *rest.parameters, limit + 1)
+            page, room = [], self._context.registry.settings.limits.result_bytes
             for receipt in map(receipt_from, rows[:limit]):
                 if receipt.error or answers:
-                    receipt = read_receipts(work.db, [receipt.id])[receipt.id]
+                    receipt = read_receipts(tx.db, [receipt.id])[receipt.id]
                 if receipt.status == "running" and receipt.id not in running:
                     receipt.status = "indeterminate"
                 page.append(receipt)
@@ -68,10 +68,10 @@ class Tasks(Section):
         more = len(rows) > len(page)
         return TaskPage(page, cursor_at(changed_at(page[-1]), page[-1].id) if more else None, total)
 
-    def _running(self, work: Work, where: Where) -> Sequence[str]:
+    def _running(self, tx: Transaction, where: Where) -> Sequence[str]:
         query = f"{SELECT_BRIEF} WHERE status = 'running' AND {where.sql}"
-        now, live = time.time(), self._desk.live_workers(work)
-        receipts = map(receipt_from, work.db.rows(query, *where.parameters))
+        now, live = time.time(), self._context.live_workers(tx)
+        receipts = map(receipt_from, tx.db.rows(query, *where.parameters))
         return [each.id for each in receipts if each.status_at(now, live) == "running"]
 
 

@@ -3,8 +3,8 @@
 import time
 from typing import NamedTuple
 
-from tollbar.admin.desk import Work
-from tollbar.admin.history.sight import Where
+from tollbar.admin.context import Transaction
+from tollbar.admin.history.visibility import Where
 from tollbar.store.meters import DAY_SECONDS
 
 
@@ -20,7 +20,7 @@ class Usage(NamedTuple):
     last: float | None = None
 
 
-def read_usage(work: Work, where: Where) -> list[Usage]:
+def read_usage(tx: Transaction, where: Where) -> list[Usage]:
     sums = (
         "SELECT kind, surface, lineage, CAST(SUM(cost) AS BIGINT), "
         "CAST(SUM(CASE WHEN started_at >= ? THEN cost ELSE 0 END) AS BIGINT)"
@@ -32,5 +32,5 @@ def read_usage(work: Work, where: Where) -> list[Usage]:
     )
     midnight = time.time() // DAY_SECONDS * DAY_SECONDS
     return [
-        Usage(*row) for query in queries for row in work.db.rows(query, midnight, *where.parameters)
+        Usage(*row) for query in queries for row in tx.db.rows(query, midnight, *where.parameters)
     ]

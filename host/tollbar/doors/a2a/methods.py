@@ -12,7 +12,6 @@ from msgspec import Raw, structs
 from tollbar.admin.history.tasks import changed_at
 from tollbar.calls import Origin, Outcome
 from tollbar.calls.calls import invocation_id
-from tollbar.calls.outcome import recall
 from tollbar.doors.a2a.errors import Code, RpcError
 from tollbar.doors.a2a.messages import (
     Call,
@@ -24,10 +23,11 @@ from tollbar.doors.a2a.messages import (
     read_params,
 )
 from tollbar.doors.a2a.tasks import STATES, Current, Json
+from tollbar.doors.memory_budget import Share
 from tollbar.doors.services import Services
-from tollbar.doors.workload import Share
 from tollbar.errors import InvalidRequest, TaskIndeterminate
 from tollbar.gate import Caller
+from tollbar.ledger.outcome import recall
 from tollbar.store.receipts import Receipt, Status
 
 PAGE_SIZE = 50

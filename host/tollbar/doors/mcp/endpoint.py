@@ -113,7 +113,7 @@ class Endpoint:
             return failure(id, RpcError(INVALID_REQUEST, "Send `initialize` outside a batch."))
         try:
             # The earlier messages took time, in which the token may have been revoked.
-            request.caller = await self._services.sessions.renew(caller)
+            request.caller = await self._services.authenticator.renew(caller)
         except TollbarError as error:
             return _refusal(id, error).body
         return (await self._answer(id, message, request)).body

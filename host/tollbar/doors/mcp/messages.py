@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, TypeVar
 import msgspec
 from msgspec import UNSET, Raw, Struct, UnsetType, field
 
-from tollbar.calls.context import Progress
+from tollbar.calls.context.context import Progress
 from tollbar.errors import TollbarError
 from tollbar.gate import Caller
 

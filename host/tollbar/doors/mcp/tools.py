@@ -9,7 +9,7 @@ from msgspec import Raw, Struct
 from tollbar.calls import Origin, Outcome
 from tollbar.doors.mcp.content import blocks_of, text_block
 from tollbar.doors.mcp.messages import Json, Request, encode, present
-from tollbar.doors.mcp.mirrors import Mirror, check_mirror, mirrors_of
+from tollbar.doors.mcp.param_headers import ParamHeader, check_param_header, param_headers_of
 from tollbar.doors.services import Services
 from tollbar.errors import (
     InvalidArguments,
@@ -36,7 +36,7 @@ class Tools:
         self._calls = services.calls
         self._encoded: WeakKeyDictionary[Tool, bytes] = WeakKeyDictionary()
         # Tools come only from installed packages, so a name means one tool while the host runs.
-        self._mirrors: dict[str, tuple[Mirror, ...]] = {}
+        self._mirrors: dict[str, tuple[ParamHeader, ...]] = {}
 
     def entries(self, caller: Caller) -> Iterator[bytes]:
         widgets = {widget.name: widget.uri for widget in self._gate.list(caller, Widget)}
@@ -65,9 +65,9 @@ class Tools:
 
     def _check_mirrors(self, request: Request, call: ToolCall) -> None:
         tool = self._gate.find(request.caller, Tool, call.name)
-        self._mirrors[tool.name] = tuple(mirrors_of(tool.input_schema))
+        self._mirrors[tool.name] = tuple(param_headers_of(tool.input_schema))
         for mirror in self._mirrors[tool.name]:
-            check_mirror(mirror, request.headers, call.arguments)
+            check_param_header(mirror, request.headers, call.arguments)
 
 
 def _result(outcome: Outcome) -> Json:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from msgspec import UNSET, Meta, Struct, UnsetType
 
 from tollbar.admin.agents import AgentInfo
-from tollbar.admin.explain import Explanation
+from tollbar.admin.explain.explainer import Explanation
 from tollbar.admin.features import FeatureInfo
 from tollbar.admin.history.audit import AuditPage
 from tollbar.admin.history.paging import LARGEST_PAGE
@@ -14,7 +14,7 @@ from tollbar.admin.invitations import InvitationInfo
 from tollbar.admin.members import MemberInfo
 from tollbar.admin.packages import PackageInfo
 from tollbar.admin.roles import RoleInfo
-from tollbar.admin.sessions import SessionInfo
+from tollbar.admin.sessions.sessions import SessionInfo
 from tollbar.doors.rest.endpoint import Body, Endpoint, Exchange
 
 Features = Annotated[tuple[str, ...], Meta(max_length=1000)]

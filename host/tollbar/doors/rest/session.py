@@ -5,8 +5,8 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from tollbar.admin.issuing import Minted
-from tollbar.admin.spend import GrantInfo, describe_grants, features_in_sight
+from tollbar.admin.sessions.issuing import Minted
+from tollbar.admin.sessions.spend import GrantInfo, describe_grants, features_in_sight
 from tollbar.doors.rest.endpoint import Body, Endpoint, Exchange
 from tollbar.gate.grants import own_grants
 from tollbar.packages.features import HOST_FEATURES

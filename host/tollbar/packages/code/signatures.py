@@ -10,6 +10,7 @@ from typing import Annotated, Any, get_args, get_origin
 import msgspec
 
 from tollbar.errors import InvalidArguments
+from tollbar.json_size import has_more_containers
 from tollbar.packages.code import callables
 from tollbar.packages.code.callables import Function
 from tollbar.packages.code.docstrings import parse_docstring
@@ -19,7 +20,6 @@ from tollbar.packages.code.shapes import Fields, Mismatch, Schema, Shape, spell
 from tollbar.packages.names import Invalid
 from tollbar.packages.surfaces import Handler, Parameter
 from tollbar.settings import Limits
-from tollbar.weighing import has_more_containers
 from tollbar_sdk import Context, Request, Session, SyncContext
 from tollbar_sdk.declarations import CONFIG_MARK
 

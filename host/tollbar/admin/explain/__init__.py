@@ -1,0 +1,1 @@
+"""Says why someone does or does not get a surface, and how to change that."""

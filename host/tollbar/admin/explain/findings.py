@@ -1,0 +1,219 @@
+"""Puts the gate's verdicts into words, each with the command that would change it."""
+
+import time
+from collections.abc import Iterable, Iterator, Sequence
+
+from msgspec import Struct, structs
+
+from tollbar.admin.context import moment
+from tollbar.admin.explain.advice import command
+from tollbar.admin.health import Examiner, Health
+from tollbar.gate import Caller
+from tollbar.gate.caller import at_full_role
+from tollbar.gate.checks import Check, checks, placement_checks
+from tollbar.gate.grants import meters_of_call, overspent
+from tollbar.packages.config import Configs
+from tollbar.packages.discovery.draft import printable
+from tollbar.packages.package import Package
+from tollbar.packages.surfaces import Metered, Surface
+from tollbar.store import Connection
+from tollbar.store.meters import read_meters
+from tollbar.store.projects import NOBODY, Agent, Member, scope_of
+from tollbar_sdk import Grant
+from tollbar_sdk.access import has_feature
+
+_DEMANDS = {
+    "access feature": "The package's access feature is",
+    "override": "The project restricts the package to",
+    "requires": "It requires",
+}
+
+
+class Finding(Struct, frozen=True):
+    rule: str
+    """One of the gate's, or `loaded`, `expiry` or `budget`."""
+    passed: bool
+    sentence: str
+    command: str | None = None
+
+
+def unserved(package: Package, health: Health) -> Sequence[Finding]:
+    """Why the host does not serve the package at all, if it does not."""
+    if health.quarantined:
+        when = (
+            "was quarantined when the host last started" if health.last_boot else "is quarantined"
+        )
+        causes = health.last_boot or [str(f) for f in health.faults if f.level == "error"]
+        sentence = f"The package {package.id} {when}: {' '.join(causes)}"
+    elif health.dormant:
+        sentence = (
+            f"The package {package.id} was disabled in every project, so it was not imported: "
+            "once it is enabled, restart the host."
+        )
+    else:
+        return []
+    return [Finding("loaded", False, sentence)]
+
+
+class Judge:
+    """Words the verdicts on one caller: a session, or a whole role, which has no credential id."""
+
+    def __init__(
+        self, db: Connection, caller: Caller, configs: Configs, examiner: Examiner
+    ) -> None:
+        self._db = db
+        self._caller = caller
+        self._configs = configs
+        self._examiner = examiner
+        self._project = caller.index.project
+        self._holder = self._project.holders[caller.credential.holder]
+
+    def findings(self, package: Package, surface: Surface | None) -> Iterator[Finding]:
+        caller, credential = self._caller, self._caller.credential
+        if credential.expires_at is not None:
+            ended = credential.has_expired(time.time())
+            when = f"{moment(credential.expires_at):%Y-%m-%d %H:%M:%S} UTC"
+            sentence = f"The session {'expired at' if ended else 'lasts until'} {when}."
+            yield Finding("expiry", not ended, sentence, self._mint() if ended else None)
+        if surface is None:
+            yield from (self._placement(c, package) for c in placement_checks(caller, package))
+            return
+        yield from self._gate(surface)
+        if credential.id:
+            metered = [
+                each for each in (surface, *self._needed(surface)) if isinstance(each, Metered)
+            ]
+            yield from dict.fromkeys(found for each in metered for found in self._budgets(each))
+
+    def _gate(self, surface: Surface) -> Iterator[Finding]:
+        for check in checks(self._caller, surface, self._configs):
+            if check.rule in _DEMANDS:
+                finding = self._feature(check, surface)
+            elif check.rule == "grant":
+                finding = self._grant(check, surface)
+            elif check.rule == "needs":
+                finding = self._need(check, surface)
+            elif check.rule == "present":
+                finding = self._presence(check, surface.package)
+            else:
+                finding = self._placement(check, surface.package)
+            yield finding
+
+    def _placement(self, check: Check, package: Package) -> Finding:
+        id = package.id
+        if check.rule == "enabled":
+            state = "enabled" if check.passed else "disabled"
+            sentence = f"The package {id} is {state} in the project {self._project.id}."
+            return _finding(check, sentence, self._command("package enable", id))
+        reach = "includes" if check.passed else "does not include"
+        words = f"is {check.subject}, which {reach} {scope_of(self._holder)}"
+        if check.subject == NOBODY:
+            words = "was a member or agent who has since been removed"
+        if check.passed or check.subject != package.scope:
+            fix = self._command("package scope", id, "project")
+            return _finding(check, f"The package's scope {words}.", fix)
+        advice = "remove that source, and add it again with a wider scope"
+        sentence = f"The scope of the package's source {words}: {advice}."
+        return _finding(check, sentence, self._command("source list"))
+
+    def _presence(self, check: Check, package: Package) -> Finding:
+        where = f"the episode {self._caller.session.episode}"
+        if check.passed:
+            return _finding(check, f"The package is present in {where}.", None)
+        reason = self._examiner.without_paths(printable(check.subject), package).rstrip(".")
+        return _finding(check, f"The package says that it is absent in {where}: {reason}.", None)
+
+    def _feature(self, check: Check, surface: Surface) -> Finding:
+        feature, holder = check.subject, self._holder
+        demand = f"{_DEMANDS[check.rule]} {feature}"
+        if check.passed:
+            who = "session" if self._caller.credential.id else f"role {holder.role}"
+            return _finding(check, f"{demand}, which the {who} holds.", None)
+        # The member first: an agent holds only what its member does.
+        for each in (self._project.member_of(holder), holder):
+            if not has_feature(at_full_role(each, self._caller.index).session, feature):
+                return _finding(check, *self._role_lacks(each, feature, demand))
+        sentence = f"{demand}, which the role holds but no grant of this session names."
+        return _finding(check, sentence, self._mint(self._missing_grants(surface)))
+
+    def _role_lacks(self, holder: Member | Agent, feature: str, demand: str) -> tuple[str, str]:
+        role = holder.role
+        if role in self._project.roles:
+            whose = "" if holder is self._holder else f" of the agent's member {holder.name}"
+            sentence = f"{demand}, which the role {role}{whose} does not hold."
+            return sentence, self._command("role grant", role, feature)
+        sentence = f"{demand}, but {scope_of(holder)} has the label {role}, which no role defines"
+        if isinstance(holder, Agent):
+            advice = "remove the agent, create that role, and provision it again"
+            return f"{sentence}: {advice}.", self._command("agent remove", holder.name)
+        roles = sorted(self._project.roles.values(), key=lambda it: (-it.priority, it.name))
+        weakest = next((it for it in roles if feature in it.features), roles[0])
+        return f"{sentence}.", self._command("member set-role", holder.name, weakest.name)
+
+    def _grant(self, check: Check, surface: Surface) -> Finding:
+        assert isinstance(surface, Metered)
+        use = f"{check.subject} in the effect scope {surface.effect_scope}"
+        if not self._caller.credential.id:
+            return _finding(check, f"A session needs a grant that covers {use}.", None)
+        sentence = f"{'A' if check.passed else 'No'} grant of this session covers {use}."
+        return _finding(check, sentence, self._mint(self._missing_grants(surface)))
+
+    def _need(self, check: Check, surface: Surface) -> Finding:
+        need = f"It needs {check.subject}"
+        if check.passed:
+            return _finding(check, f"{need}, which is visible.", None)
+        named = [it for it in self._needed(surface) if f"{it.kind}:{it.name}" == check.subject]
+        if not named:
+            return _finding(check, f"{need}, which no package here has.", None)
+        # Its own package's: a namesake in someone else's folder may be hidden from the asker.
+        other = max(named, key=lambda it: it.package is surface.package)
+        cause = next(each for each in self._gate(other) if not each.passed)
+        return _finding(check, f"{need}, which is hidden. {cause.sentence}", cause.command)
+
+    def _needed(self, surface: Surface) -> Sequence[Surface]:
+        return [it for kind, name in surface.needs for it in self._caller.index.named(kind, name)]
+
+    def _budgets(self, surface: Metered) -> Iterator[Finding]:
+        credential, cost = self._caller.credential, surface.cost
+        keys = meters_of_call(credential, surface.requires, surface.effect_scope)
+        spent = [*overspent(credential, keys, read_meters(self._db, keys), cost, time.time())]
+        if keys and not spent:
+            yield Finding("budget", True, f"No budget stops {surface.name}, which costs {cost}.")
+        for grant, spend in spent:
+            sentence = (
+                f"The grant {grant} has spent {spend} of its budget of {grant.budget}"
+                f"{' today' if grant.daily else ''}, and {surface.name} costs {cost}"
+            )
+            if credential.ancestors:
+                advice = "delegate again, from a session that has budget left"
+                yield Finding("budget", False, f"{sentence}: {advice}.")
+                continue
+            # A new session's grants count what the episode has already spent.
+            larger = [
+                structs.replace(each, budget=used + max(each.budget or 0, cost))
+                for each, used in spent
+            ]
+            fix = self._mint(larger, drop=[each for each, _ in spent])
+            yield Finding("budget", False, f"{sentence}.", fix)
+
+    def _missing_grants(self, surface: Surface) -> Sequence[Grant]:
+        scope = surface.effect_scope if isinstance(surface, Metered) else surface.package.id
+        return [
+            Grant(check.subject, scope, None)
+            for check in checks(self._caller, surface, self._configs)
+            if not check.passed and check.rule in (*_DEMANDS, "grant")
+        ]
+
+    def _mint(self, more: Iterable[Grant] = (), drop: Sequence[Grant] = ()) -> str:
+        session = self._caller.session
+        grants = dict.fromkeys(each for each in (*session.grants, *more) if each not in drop)
+        who = ("agent", session.agent) if session.agent else ("user", session.user)
+        options = [who, ("episode", session.episode), *(("grant", each) for each in grants)]
+        return command(self._project.id, "session mint", options=options)
+
+    def _command(self, name: str, *arguments: str) -> str:
+        return command(self._project.id, name, *arguments)
+
+
+def _finding(check: Check, sentence: str, fix: str | None) -> Finding:
+    return Finding(check.rule, check.passed, sentence, None if check.passed else fix)

@@ -1,0 +1,1 @@
+"""Minting, delegating, listing and revoking sessions."""

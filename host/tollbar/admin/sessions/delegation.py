@@ -1,0 +1,52 @@
+"""A session's own way to make a narrower one, for a sub-agent."""
+
+import math
+import time
+from collections.abc import Iterable
+
+from tollbar.admin.context import Section, Transaction
+from tollbar.admin.sessions.issuing import DEFAULT_TTL, Minted, check_terms, issue
+from tollbar.errors import Forbidden
+from tollbar.gate.grants import fits_within
+from tollbar.settings import Limits
+from tollbar.store.credentials import Ancestor, Credential
+
+
+class Delegation(Section):
+    def create(self, *, grants: Iterable[str], ttl: int | None = None) -> Minted:
+        """A session for the same holder and episode that fits within the caller's.
+
+        Without `ttl` it lasts an hour, or as long as the caller's if that is less.
+        """
+        limits = self._context.registry.settings.limits
+        lent = check_terms(grants, DEFAULT_TTL if ttl is None else ttl, limits)
+        with self._context.change(revises=False) as tx:
+            if tx.caller is None or tx.caller.identity:
+                raise Forbidden(
+                    "Only a minted session can delegate, because only it can be revoked."
+                )
+            parent = tx.caller.credential
+            for grant in lent:
+                if not any(fits_within(grant, held) for held in parent.grants):
+                    raise Forbidden(f"The grant {grant} does not fit within any of your session's.")
+            now, latest = time.time(), parent.expires_at or math.inf
+            if ttl is not None and now + ttl > latest:
+                raise Forbidden(f"Your session ends in {int(latest - now)} s: give a shorter ttl.")
+            _check_family(tx, parent, limits, now)
+            ancestors = (*parent.ancestors, Ancestor(parent.id, parent.grants))
+            holder = tx.project.holders[parent.holder]
+            expiry = min(now + (ttl or DEFAULT_TTL), latest)
+            return issue(tx, holder, parent.episode, lent, expiry, ancestors)
+
+
+def _check_family(tx: Transaction, parent: Credential, limits: Limits, now: float) -> None:
+    if len(parent.ancestors) >= limits.delegation_depth:
+        raise Forbidden(f"This is past the limit delegation-depth ({limits.delegation_depth}).")
+    # Expired delegates go now, or a session could grow the store without bound.
+    tx.db.run("DELETE FROM credentials WHERE root = ? AND expires_at <= ?", parent.root, now)
+    family = tx.db.value("SELECT COUNT(*) FROM credentials WHERE root = ?", parent.root)
+    if family - 1 >= limits.descendants:
+        raise Forbidden(
+            f"The minted session is at the limit descendants ({limits.descendants}): "
+            "wait for some to expire."
+        )

@@ -1,0 +1,72 @@
+"""What minting and delegating share: checking the terms, and making the credential."""
+
+import secrets
+import time
+from collections.abc import Iterable
+from datetime import datetime
+
+from msgspec import Struct, structs
+
+from tollbar.admin.context import Transaction, moment
+from tollbar.errors import InvalidRequest
+from tollbar.gate.grants import parse_grant
+from tollbar.settings import Limits
+from tollbar.store.credentials import Ancestor, Credential, credential_id, save_credential
+from tollbar.store.projects import Agent, Member, scope_of
+from tollbar_sdk import Grant
+
+DEFAULT_TTL = 3600
+LONGEST_TTL = 100 * 365 * 86_400
+
+
+class Minted(Struct, frozen=True, rename="camel"):
+    token: str
+    credential_id: str
+    expires_at: datetime
+
+    def __repr__(self) -> str:
+        return f"Minted(credential_id={self.credential_id!r})"
+
+
+def check_terms(grants: Iterable[str | Grant], ttl: int, limits: Limits) -> tuple[Grant, ...]:
+    if type(ttl) is not int or not 0 < ttl <= LONGEST_TTL:
+        raise InvalidRequest(f"A ttl is a whole number of seconds from 1 to {LONGEST_TTL}.")
+    given = [grants] if isinstance(grants, str) else [*grants]
+    if not 0 < len(given) <= limits.grants:
+        raise InvalidRequest(
+            f"A session takes at least one grant, up to the limit grants ({limits.grants})."
+        )
+    return tuple(dict.fromkeys(map(parse_grant, given)))
+
+
+def draft(
+    tx: Transaction, holder: Member | Agent, episode: str, grants: tuple[Grant, ...]
+) -> Credential:
+    """A credential that has no token yet."""
+    return Credential(
+        id="",
+        project=tx.project.id,
+        holder=holder.id,
+        episode=episode,
+        grants=grants,
+        created_at=time.time(),
+        expires_at=None,
+    )
+
+
+def issue(
+    tx: Transaction,
+    holder: Member | Agent,
+    episode: str,
+    grants: tuple[Grant, ...],
+    expires_at: float,
+    ancestors: tuple[Ancestor, ...] = (),
+) -> Minted:
+    token = secrets.token_hex(32)
+    id, blank = credential_id(token), draft(tx, holder, episode, grants)
+    save_credential(
+        tx.db, structs.replace(blank, id=id, expires_at=expires_at, ancestors=ancestors)
+    )
+    action = "session.delegate" if ancestors else "session.mint"
+    tx.record(action, id, holder=scope_of(holder), episode=episode, grants=[*map(str, grants)])
+    return Minted(token, id, moment(expires_at))

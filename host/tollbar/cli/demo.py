@@ -1,0 +1,111 @@
+"""`demo`."""
+
+import signal
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import click
+
+from tollbar import server
+from tollbar.cli.options import DEFAULT_PROJECT, config_option, filled, open_admin, read_settings
+from tollbar.cli.output import reserve_stdout, warn, write
+from tollbar.cli.serve import port_option
+from tollbar.settings import Settings
+from tollbar.store import store_at
+from tollbar.store.boots import last_boot
+
+TOKEN_SECONDS = 30 * 24 * 3600
+
+
+@click.command()
+@click.argument("path", required=False, callback=filled)
+@port_option
+@config_option
+def demo(path: str | None, port: int | None, config: str | None) -> int:
+    """Run a throwaway host with the installed packages and a user of each role.
+
+    PATH is a package's project or wheel, to serve as well without installing it.
+    """
+    given, answer = read_settings(config, port=port), reserve_stdout()
+    with ExitStack() as stack:
+        _unwind_on_signals(stack)
+        if path:
+            from tollbar.authoring.targets import as_installed
+
+            stack.enter_context(as_installed(Path(path)))
+        folder = Path(stack.enter_context(TemporaryDirectory(prefix="tollbar-demo-")))
+        # Nobody confirms these tokens, so they never reach a real store, address or workspace.
+        settings = Settings(
+            db=str(folder / "demo.db"),
+            port=given.port,
+            log_format=given.log_format,
+            log_level=given.log_level,
+            limits=given.limits,
+            packages=given.packages,
+        )
+        tokens = _populate(settings)
+
+        def welcome(url: str) -> None:
+            with suppress(BrokenPipeError):
+                write(answer, "".join(f"{line}\n" for line in _directions(url, tokens)))
+            # The log has said so already, but the directions have just pushed that off the screen.
+            for id in _quarantined(settings):
+                warn(f"{id} is quarantined, so nobody gets it: the cause is in the log above.")
+
+        return server.serve(settings, on_ready=welcome)
+
+
+def _unwind_on_signals(stack: ExitStack) -> None:
+    """Have the store removed after a SIGTERM during start-up, or when the terminal closes."""
+    stack.callback(
+        signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler)
+    )
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:
+        signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
+        stack.callback(signal.signal, signal.SIGHUP, signal.SIG_DFL)
+
+
+def _populate(settings: Settings) -> dict[str, str]:
+    """A token for each role, strongest first. Each user is named after their role."""
+    with open_admin(settings, create=True) as admin:
+        admin.projects.create(DEFAULT_PROJECT, owner="owner")
+        roles = admin.members.assignable_roles()
+        for role in roles[1:]:
+            admin.members.add(role, role=role)
+        return {
+            role: admin.sessions.mint(
+                user=role, episode="demo", grants=["*=*:unlimited"], ttl=TOKEN_SECONDS
+            ).token
+            for role in roles
+        }
+
+
+def _quarantined(settings: Settings) -> list[str]:
+    with closing(store_at(settings.db)) as store:
+        store.open(create=False)
+        with store.read() as db:
+            boot = last_boot(db)
+    return list(boot.quarantined) if boot else []
+
+
+def _directions(url: str, tokens: Mapping[str, str]) -> Iterator[str]:
+    header = f"Authorization: Bearer {tokens['member']}"
+    yield ""
+    yield f"The Tollbar demo is at {url}. Ctrl-C stops it and deletes its data."
+    yield ""
+    yield "Connect an MCP client, as a member:"
+    yield f"  URL     {url}/mcp"
+    yield f"  Header  {header}"
+    yield ""
+    yield "For example, Claude Code:"
+    yield f'  claude mcp add --transport http tollbar-demo {url}/mcp --header "{header}"'
+    yield ""
+    yield "Or see over HTTP what a member can use:"
+    yield f'  curl -H "{header}" {url}/v1/catalog'
+    yield ""
+    yield "Or open the workbench in any role; each link's token works for MCP and HTTP too:"
+    for role, token in tokens.items():
+        yield f"  {role:<8} {url}/workbench#token={token}"
+    yield ""

@@ -1,0 +1,1 @@
+"""Charges each call before it runs, and records how it ended."""

@@ -1,0 +1,1 @@
+"""Starts the packages, and holds their lifespans."""

@@ -1,0 +1,97 @@
+"""Starting the installed packages: their config, their lifespans, and the report of what failed."""
+
+import logging
+
+import anyio
+from anyio import to_thread
+
+from tollbar.errors import SetupError
+from tollbar.packages.package import Fault, Package
+from tollbar.packages.registry import Registry
+from tollbar.runtime.lifespans import LifespanFailed, Lifespans
+from tollbar.store.boots import Boot, save_boot
+from tollbar.store.projects import Project, project_ids, read_project
+
+log = logging.getLogger("tollbar.packages")
+
+
+async def start_packages(registry: Registry, lifespans: Lifespans) -> None:
+    # On this thread: a package may do at import what only the main thread can.
+    packages = registry.installed.active
+    projects = await to_thread.run_sync(_projects, registry)
+    for package in packages:
+        for project in projects:
+            if not project.placement(package.id).enabled:
+                continue
+            if fault := await _start(registry, lifespans, package, project.id):
+                registry.quarantine(package, fault)
+                break
+    await to_thread.run_sync(_report, registry, projects)
+
+
+def _projects(registry: Registry) -> list[Project]:
+    with registry.store.read() as db:
+        return [read_project(db, id) for id in project_ids(db)]
+
+
+async def _start(
+    registry: Registry, lifespans: Lifespans, package: Package, project: str
+) -> Fault | None:
+    seconds = registry.settings.limits.call_seconds
+    try:
+        registry.configs.get(package, project)
+        with anyio.fail_after(seconds):
+            await lifespans.get(package, project)
+    except SetupError as error:
+        fix = "correct the config or the environment, and restart"
+        return Fault(file="tollbar.toml", cause=f"in the project {project}, {error}", fix=fix)
+    except (LifespanFailed, TimeoutError) as error:
+        cause = str(error) or f"its lifespan did not yield within {seconds:g} s"
+        fix = "mend the package or what it connects to, and restart"
+        return Fault(file=str(package.root), cause=f"in the project {project}, {cause}", fix=fix)
+    return None
+
+
+def _report(registry: Registry, projects: list[Project]) -> None:
+    settings, installed = registry.settings, registry.installed.loaded
+    in_folders = [each for p in projects for each in registry.index(p.id).folders.loaded]
+    failures = []
+    for each in (*installed, *in_folders):
+        name = f"{each.package.id} ({each.package.provider})"
+        for fault in each.faults:
+            if fault.level == "error":
+                failures.append(f"The package {name} is quarantined: {fault}")
+            elif fault.level == "left out":
+                failures.append(f"Part of the package {name} is left out: {fault}")
+    active = {package.id for package in registry.installed.active}
+    boot = Boot(
+        settings.workspace_root,
+        {
+            each.package.id: [str(fault) for fault in each.faults if fault.level == "error"]
+            for each in installed
+            if each.state == "quarantined" and each.package.id not in active
+        },
+        [each.package.id for each in installed if each.state == "dormant"],
+        # Of two that claim one id, the one that is served comes last.
+        {p.id: p.version for p in (*(e.package for e in installed), *registry.installed.active)},
+    )
+    with registry.store.write() as db:
+        save_boot(db, boot)
+    if failures and settings.strict:
+        raise SetupError("\n".join(failures))
+    for failure in failures:
+        log.error("%s", failure)
+    _warn_of_unused_tables(registry, projects)
+
+
+def _warn_of_unused_tables(registry: Registry, projects: list[Project]) -> None:
+    """Each may be a slip, but is no error: its package or project may be yet to come."""
+    settings, installed = registry.settings, registry.installed.loaded
+    configured = {
+        *settings.packages,
+        *(id for p in settings.projects.values() for id in p.packages),
+    }
+    for id in sorted(configured - {each.package.id for each in installed}):
+        log.warning("The config has a table for the package %r, which is not installed.", id)
+    for id in sorted(settings.projects.keys() - {project.id for project in projects}):
+        log.warning("The config has a table for the project %r, which does not exist.", id)
