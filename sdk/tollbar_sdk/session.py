@@ -33,3 +33,5 @@ class Session(Struct, frozen=True, kw_only=True):
     episode: str
     grants: tuple[Grant, ...] = ()
     expires_at: datetime | None = None
+    holder_id: str = ""
+    """Of the member or the agent. Unlike a name it is never reused, so key stored data by it."""

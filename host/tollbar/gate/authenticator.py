@@ -102,6 +102,7 @@ class Authenticator:
             grants=tuple(map(parse_grant, identity.grants)),
             created_at=0,
             expires_at=identity.expires_at.timestamp() if identity.expires_at else None,
+            attended=identity.attended,
         )
         return credential, index
 

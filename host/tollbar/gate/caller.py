@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from tollbar.errors import SessionExpired, SessionUnknown
 from tollbar.gate.grants import is_covered, shared_features
+from tollbar.packages.features import is_lendable
 from tollbar.packages.index import Index
 from tollbar.store.credentials import Credential
 from tollbar.store.projects import Agent, Member, Project, Role
@@ -25,6 +26,8 @@ class Identity(Struct, frozen=True, kw_only=True):
     episode: str
     grants: Sequence[str | Grant]
     expires_at: datetime | None = None
+    attended: bool = False
+    """Whether the token is that of a person's browser session, which no agent holds."""
 
     def __post_init__(self) -> None:
         for field in ("project", "user", "role", "episode"):
@@ -34,6 +37,8 @@ class Identity(Struct, frozen=True, kw_only=True):
             raise TypeError(f"Identity's grants must be a list: write [{self.grants!r}].")
         if not isinstance(self.expires_at, datetime | None):
             raise TypeError("Identity's expires_at must be a datetime or None.")
+        if not isinstance(self.attended, bool):
+            raise TypeError("Identity's attended must be True or False.")
 
 
 class Caller(Struct, frozen=True):
@@ -43,6 +48,11 @@ class Caller(Struct, frozen=True):
     credential: Credential
     index: Index
     identity: Identity | None = None
+
+    @property
+    def attended(self) -> bool:
+        """Whether a person is at the other end, and not an agent that was handed a token."""
+        return self.credential.attended
 
     def administers(self, feature: str) -> bool:
         """Administration is not metered, so it takes a grant whose scope is `*`."""
@@ -72,6 +82,13 @@ def standing(project: Project, holder: Member | Agent) -> Role:
     return Role(role.name, max(role.priority, above.priority), features)
 
 
+def lendable(features: frozenset[str], index: Index) -> frozenset[str]:
+    """Those that a client's or a personal token may hold. `*` is spelled out, to leave some out."""
+    if "*" in features:
+        return index.lendable_features
+    return frozenset(filter(is_lendable, features))
+
+
 def derive(credential: Credential, index: Index, identity: Identity | None = None) -> Caller:
     """The caller that a credential stands for, expired or not."""
     project = index.project
@@ -82,17 +99,21 @@ def derive(credential: Credential, index: Index, identity: Identity | None = Non
     )
     if holder is None:
         raise unknown_session()
-    role, expiry = standing(project, holder), credential.expires_at
+    role, expiry = standing(project, holder), credential.usable_until
+    features = shared_features(frozenset([g.effect for g in credential.grants]), role.features)
+    if credential.consent and not credential.attended:
+        features = lendable(features, index)
     session = Session(
         project_id=project.id,
         user=project.member_of(holder).name,
         agent=holder.name if isinstance(holder, Agent) else None,
         role=role.name,
         priority=role.priority,
-        features=shared_features(frozenset([g.effect for g in credential.grants]), role.features),
+        features=features,
         episode=credential.episode,
         grants=credential.grants,
         expires_at=None if expiry is None else datetime.fromtimestamp(expiry, UTC),
+        holder_id=credential.holder,
     )
     return Caller(session, credential, index, identity)
 
@@ -100,7 +121,8 @@ def derive(credential: Credential, index: Index, identity: Identity | None = Non
 def admit(credential: Credential, index: Index, identity: Identity | None = None) -> Caller:
     """The caller that a credential stands for, if it is still good."""
     if credential.has_expired(time.time()):
-        raise SessionExpired("This token has expired: ask the operator for a new one.")
+        remedy = "sign in again" if credential.consent else "ask the operator for a new one"
+        raise SessionExpired(f"This token has expired: {remedy}.")
     return derive(credential, index, identity)
 
 

@@ -3,16 +3,18 @@
 import hashlib
 import re
 import time
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
 from tollbar.errors import Conflict, InvalidRequest
-from tollbar.store.base import Connection, Row
+from tollbar.store.base import Connection, Row, marks
 from tollbar_sdk import Grant
 
 EPISODE_ID = re.compile(r"[A-Za-z0-9._-]{1,128}")
+TOKENS_KEPT = 64
 
 
 class Ancestor(Struct, frozen=True):
@@ -30,6 +32,17 @@ class Credential(Struct, frozen=True, kw_only=True):
     expires_at: float | None
     ancestors: tuple[Ancestor, ...] = ()
     """Those it was delegated from, the minted one first."""
+    consent: str | None = None
+    """The id of the credential that a person's sign-in made: this one, or its first ancestor."""
+    client: str | None = None
+    """The name of the OAuth client or of the personal token."""
+    client_id: str | None = None
+    packages: frozenset[str] | None = None
+    """The only packages that the person lent, or `None` for all, later ones included."""
+    attended: bool = False
+    """Whether a person's browser holds it, for the workbench."""
+    token_expires_at: float | None = None
+    """Not stored: when the token that it was found by expires, if that has an expiry of its own."""
 
     @property
     def root(self) -> str:
@@ -40,24 +53,37 @@ class Credential(Struct, frozen=True, kw_only=True):
         """The delegated credentials whose calls this one's count as: ancestors, then itself."""
         return (*(each.id for each in self.ancestors[1:]), self.id) if self.ancestors else ()
 
+    @property
+    def usable_until(self) -> float | None:
+        if self.token_expires_at is None or self.expires_at is None:
+            return self.expires_at
+        return min(self.token_expires_at, self.expires_at)
+
     def has_expired(self, now: float) -> bool:
-        return self.expires_at is not None and now >= self.expires_at
+        return (until := self.usable_until) is not None and now >= until
 
 
 _grants = msgspec.json.Decoder(tuple[Grant, ...]).decode
 _ancestors = msgspec.json.Decoder(tuple[Ancestor, ...]).decode
-_COLUMNS = "c.id, c.project, holder, episode, grants, c.created_at, expires_at, ancestors"
+_packages = msgspec.json.Decoder(frozenset[str]).decode
+_COLUMNS = (
+    "c.id, c.project, holder, episode, grants, c.created_at, c.expires_at, ancestors, "
+    "consent, client, client_id, packages, attended"
+)
 _BY_ID = (
-    f"SELECT {_COLUMNS}, p.revision FROM credentials c "
-    "JOIN projects p ON p.id = c.project WHERE c.id = ?"
+    f"SELECT {_COLUMNS}, t.expires_at, p.revision FROM (SELECT CAST(? AS TEXT) AS hash) sent "
+    "LEFT JOIN tokens t ON t.hash = sent.hash "
+    "JOIN credentials c ON c.id = COALESCE(t.credential, sent.hash) "
+    "JOIN projects p ON p.id = c.project"
 )
 
 
 def credential_id(token: str) -> str:
+    """The token's hash. It is the id of the credential, unless `save_token` points it elsewhere."""
     return hashlib.sha256(token.encode()).hexdigest()
 
 
-def _credential(row: Row) -> Credential:
+def _credential(row: Row, token_expires_at: float | None = None) -> Credential:
     return Credential(
         id=row[0],
         project=row[1],
@@ -67,13 +93,22 @@ def _credential(row: Row) -> Credential:
         created_at=row[5],
         expires_at=row[6],
         ancestors=_ancestors(row[7]),
+        consent=row[8],
+        client=row[9],
+        client_id=row[10],
+        packages=None if row[11] is None else _packages(row[11]),
+        attended=bool(row[12]),
+        token_expires_at=token_expires_at,
     )
 
 
 def read_credential(db: Connection, id: str) -> tuple[Credential, int] | None:
-    """The credential and its project's revision: all that a request reads before the gate."""
+    """The credential and its project's revision: all that a request reads before the gate.
+
+    `id` is the credential's own, or the hash of one of its tokens.
+    """
     row = db.row(_BY_ID, id)
-    return None if row is None else (_credential(row), row[-1])
+    return None if row is None else (_credential(row, row[-2]), row[-1])
 
 
 def select_credentials(db: Connection, where: str, *parameters: Any) -> list[Credential]:
@@ -82,18 +117,69 @@ def select_credentials(db: Connection, where: str, *parameters: Any) -> list[Cre
 
 
 def save_credential(db: Connection, credential: Credential) -> None:
+    packages = credential.packages
+    row = {
+        "id": credential.id,
+        "project": credential.project,
+        "holder": credential.holder,
+        "episode": credential.episode,
+        "grants": msgspec.json.encode(credential.grants).decode(),
+        "created_at": credential.created_at,
+        "expires_at": credential.expires_at,
+        "root": credential.root,
+        "ancestors": msgspec.json.encode(credential.ancestors).decode(),
+        "consent": credential.consent,
+        "client": credential.client,
+        "client_id": credential.client_id,
+        "packages": None if packages is None else msgspec.json.encode(sorted(packages)).decode(),
+        "attended": int(credential.attended),
+    }
+    db.run(f"INSERT INTO credentials ({', '.join(row)}) VALUES ({marks(row)})", *row.values())
+
+
+def extend_credential(db: Connection, id: str, expires_at: float) -> None:
+    db.run("UPDATE credentials SET expires_at = ? WHERE id = ?", expires_at, id)
+
+
+def delete_credentials(db: Connection, ids: Iterable[str]) -> None:
+    for id in ids:
+        db.run("DELETE FROM credentials WHERE id = ?", id)
+
+
+def delete_held(db: Connection, project: str, holder: str) -> None:
+    db.run("DELETE FROM credentials WHERE project = ? AND holder = ?", project, holder)
+
+
+def delete_family(db: Connection, root: str) -> None:
+    """A credential that nobody delegated, and all that were delegated from it."""
+    db.run("DELETE FROM credentials WHERE root = ?", root)
+
+
+def count_live_delegates(db: Connection, root: str, now: float) -> int:
+    """Expired ones are deleted first, or a session could grow the store without bound."""
+    db.run("DELETE FROM credentials WHERE root = ? AND expires_at <= ?", root, now)
+    return int(db.value("SELECT COUNT(*) FROM credentials WHERE root = ?", root)) - 1
+
+
+def save_token(db: Connection, token: str, credential: str, expires_at: float) -> None:
+    """Point one more token at a credential. Past `TOKENS_KEPT`, its oldest stops working."""
     db.run(
-        "INSERT INTO credentials VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        credential.id,
-        credential.project,
-        credential.holder,
-        credential.episode,
-        msgspec.json.encode(credential.grants).decode(),
-        credential.created_at,
-        credential.expires_at,
-        credential.root,
-        msgspec.json.encode(credential.ancestors).decode(),
+        "INSERT INTO tokens (hash, credential, expires_at) VALUES (?, ?, ?)",
+        credential_id(token),
+        credential,
+        expires_at,
     )
+    db.run(
+        "DELETE FROM tokens WHERE credential = ? AND hash NOT IN "
+        "(SELECT hash FROM tokens WHERE credential = ? ORDER BY expires_at DESC LIMIT ?)",
+        credential,
+        credential,
+        TOKENS_KEPT,
+    )
+
+
+def delete_token(db: Connection, token: str) -> None:
+    db.run("DELETE FROM tokens WHERE hash = ?", credential_id(token))
 
 
 def episode_project(db: Connection, episode: str) -> str | None:

@@ -9,7 +9,10 @@ from tollbar.admin.sessions.issuing import DEFAULT_TTL, Minted, check_terms, iss
 from tollbar.errors import Forbidden
 from tollbar.gate.grants import fits_within
 from tollbar.settings import Limits
-from tollbar.store.credentials import Ancestor, Credential
+from tollbar.store.credentials import Credential, count_live_delegates
+
+BEYOND_TOKEN_SECONDS = 24 * 3600
+"""A token that is renewed may be stolen, so what it delegates must not last as the consent does."""
 
 
 class Delegation(Section):
@@ -30,22 +33,20 @@ class Delegation(Section):
                 if not any(fits_within(grant, held) for held in parent.grants):
                     raise Forbidden(f"The grant {grant} does not fit within any of your session's.")
             now, latest = time.time(), parent.expires_at or math.inf
+            if parent.token_expires_at:
+                latest = min(latest, now + BEYOND_TOKEN_SECONDS)
             if ttl is not None and now + ttl > latest:
                 raise Forbidden(f"Your session ends in {int(latest - now)} s: give a shorter ttl.")
             _check_family(tx, parent, limits, now)
-            ancestors = (*parent.ancestors, Ancestor(parent.id, parent.grants))
             holder = tx.project.holders[parent.holder]
             expiry = min(now + (ttl or DEFAULT_TTL), latest)
-            return issue(tx, holder, parent.episode, lent, expiry, ancestors)
+            return issue(tx, holder, parent.episode, lent, expiry, parent)
 
 
 def _check_family(tx: Transaction, parent: Credential, limits: Limits, now: float) -> None:
     if len(parent.ancestors) >= limits.delegation_depth:
         raise Forbidden(f"This is past the limit delegation-depth ({limits.delegation_depth}).")
-    # Expired delegates go now, or a session could grow the store without bound.
-    tx.db.run("DELETE FROM credentials WHERE root = ? AND expires_at <= ?", parent.root, now)
-    family = tx.db.value("SELECT COUNT(*) FROM credentials WHERE root = ?", parent.root)
-    if family - 1 >= limits.descendants:
+    if count_live_delegates(tx.db, parent.root, now) >= limits.descendants:
         raise Forbidden(
             f"The minted session is at the limit descendants ({limits.descendants}): "
             "wait for some to expire."

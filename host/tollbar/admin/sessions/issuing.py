@@ -54,19 +54,30 @@ def draft(
     )
 
 
+def new_token() -> str:
+    return secrets.token_hex(32)
+
+
 def issue(
     tx: Transaction,
     holder: Member | Agent,
     episode: str,
     grants: tuple[Grant, ...],
     expires_at: float,
-    ancestors: tuple[Ancestor, ...] = (),
+    parent: Credential | None = None,
 ) -> Minted:
-    token = secrets.token_hex(32)
-    id, blank = credential_id(token), draft(tx, holder, episode, grants)
-    save_credential(
-        tx.db, structs.replace(blank, id=id, expires_at=expires_at, ancestors=ancestors)
-    )
-    action = "session.delegate" if ancestors else "session.mint"
+    token = new_token()
+    id = credential_id(token)
+    credential = structs.replace(draft(tx, holder, episode, grants), id=id, expires_at=expires_at)
+    if parent:
+        credential = structs.replace(
+            credential,
+            ancestors=(*parent.ancestors, Ancestor(parent.id, parent.grants)),
+            consent=parent.consent,
+            client=parent.client,
+            packages=parent.packages,
+        )
+    save_credential(tx.db, credential)
+    action = "session.delegate" if parent else "session.mint"
     tx.record(action, id, holder=scope_of(holder), episode=episode, grants=[*map(str, grants)])
     return Minted(token, id, moment(expires_at))
