@@ -19,3 +19,8 @@ HOST_FEATURES = {
 def is_platform(feature: str) -> bool:
     """Whether the feature marks a decision that reaches outside the caller's project."""
     return feature.startswith("platform.")
+
+
+def is_lendable(feature: str) -> bool:
+    """Whether a person may lend the feature to a client. Administration stays with the person."""
+    return not (feature == "*" or feature.startswith("project.") or is_platform(feature))
