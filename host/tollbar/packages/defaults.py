@@ -10,6 +10,7 @@ from tollbar.packages.index import Index
 from tollbar.packages.package import Package
 from tollbar.packages.surfaces import Loaded
 from tollbar.store import Connection, audit
+from tollbar.store.packages import add_offers, read_offers
 from tollbar.store.projects import Role, revise, save_role
 
 PROTECTED_PRIORITY = 2
@@ -51,15 +52,9 @@ def skip_reason(
     return None
 
 
-def read_offers(db: Connection, project: str) -> set[tuple[str, str, str]]:
-    """Each (package id, role, feature) that will not be offered again."""
-    return set(db.rows("SELECT package, role, feature FROM offers WHERE project = ?", project))
-
-
 def withhold(db: Connection, project: str, role: str, features: Iterable[str]) -> None:
     """Once an administrator has granted or revoked these, no package's defaults decide them."""
-    rows = [(project, ANY_PACKAGE, role, feature) for feature in features]
-    db.run_values("INSERT INTO offers VALUES {values} ON CONFLICT DO NOTHING", rows)
+    add_offers(db, project, [(ANY_PACKAGE, role, feature) for feature in features])
 
 
 def open_offers(db: Connection, index: Index) -> list[Offer]:
@@ -103,6 +98,5 @@ def merge_defaults(db: Connection, index: Index) -> None:
         audit.record(db, project.id, "role.defaults", role, package=id, grant=features)
     for role in {role for _, role in granted}:
         save_role(db, project.id, roles[role])
-    rows = [(project.id, package.id, role, feature) for package, role, feature in offers]
-    db.run_values("INSERT INTO offers VALUES {values}", rows)
+    add_offers(db, project.id, [(package.id, role, feature) for package, role, feature in offers])
     revise(db, project.id)

@@ -13,8 +13,10 @@ from tollbar.store.projects import Project
 class PackageSet:
     """The surfaces of some packages, by kind and by name."""
 
-    def __init__(self, loaded: Iterable[Loaded]) -> None:
+    def __init__(self, loaded: Iterable[Loaded], vetoes: Iterable[str] = ()) -> None:
         self.loaded = tuple(loaded)
+        self.vetoes = frozenset(vetoes)
+        """The ids of those that are known to have a veto, even if they did not load."""
         self.active = tuple(each.package for each in self.loaded if each.state == "active")
         self.by_name: dict[tuple[type[Surface], str], tuple[Surface, ...]] = {}
         by_kind: dict[type[Surface], list[Surface]] = defaultdict(list)
@@ -29,27 +31,51 @@ class PackageSet:
 
 @dataclass(frozen=True, eq=False)
 class Index:
-    """A project at one revision, with the installed packages and its own folder packages."""
+    """A project at one revision, with a set of packages from each provider."""
 
     project: Project
-    installed: PackageSet
-    folders: PackageSet
+    sets: tuple[PackageSet, ...] = ()
+    _unused: object = None
 
     def surfaces(self, kind: type[Surface]) -> tuple[Surface, ...]:
-        return self.installed.by_kind.get(kind, ()) + self.folders.by_kind.get(kind, ())
+        found: tuple[Surface, ...] = ()
+        for each in self.sets:
+            found += each.by_kind.get(kind, ())
+        return found
 
     def named(self, kind: type[Surface], name: str) -> tuple[Surface, ...]:
-        """Several only where folder packages share an id and no caller can see two of them."""
-        key = kind, name
-        return self.installed.by_name.get(key, ()) + self.folders.by_name.get(key, ())
+        """Several only where packages share an id and no caller can see two of them."""
+        found: tuple[Surface, ...] = ()
+        for each in self.sets:
+            found += each.by_name.get((kind, name), ())
+        return found
 
     @property
+    def installed(self) -> PackageSet:
+        return self.sets[0]
+
+    @property
+    def folders(self) -> PackageSet:
+        return self.sets[-1]
+
+    @cached_property
     def loaded(self) -> tuple[Loaded, ...]:
-        return self.installed.loaded + self.folders.loaded
+        return tuple(loaded for each in self.sets for loaded in each.loaded)
 
     @cached_property
     def active(self) -> tuple[Package, ...]:
-        return self.installed.active + self.folders.active
+        return tuple(package for each in self.sets for package in each.active)
+
+    @cached_property
+    def vetoes_down(self) -> tuple[Loaded, ...]:
+        """The enabled packages that are known to have a veto, and are not being served."""
+        return tuple(
+            loaded
+            for each in self.sets
+            for id in sorted(each.vetoes - {package.id for package in each.active})
+            for loaded in each.loaded
+            if loaded.package.id == id and self.project.placement(id).enabled
+        )
 
     def scopes(self, package: Package) -> tuple[str, str]:
         """Its source's scope and its own. A caller must be in both."""

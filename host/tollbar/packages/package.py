@@ -29,9 +29,9 @@ class Fault(Struct, frozen=True, kw_only=True):
 @dataclass(frozen=True, slots=True, eq=False, kw_only=True)
 class Package:
     manifest: Manifest
-    origin: Literal["built-in", "installed", "folder"]
+    origin: Literal["built-in", "installed", "server", "folder"]
     provider: str
-    """What the store remembers it by: the distribution's name, or a folder package's path."""
+    """What the store remembers it by: a distribution's name, a server's table, a folder's path."""
     version: str = ""
     root: Path
     scope: str = "project"

@@ -1,0 +1,1 @@
+CREATE TABLE known_vetoes (package TEXT PRIMARY KEY, provider TEXT NOT NULL);
