@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
+from tollbar.packages.features import HOST_FEATURES, is_lendable
 from tollbar.packages.package import Package
 from tollbar.packages.surfaces import Loaded, Surface
 from tollbar.store.projects import Project
@@ -92,6 +93,20 @@ class Index:
     def conditional(self) -> tuple[Package, ...]:
         """The packages that can declare themselves absent for a session."""
         return tuple(package for package in self.active if package.absent)
+
+    @cached_property
+    def lendable_features(self) -> frozenset[str]:
+        """What `*` stands for in a client's token: every feature that is named in the project."""
+        project, named = self.project, set[str | None](HOST_FEATURES)
+        for each in self.loaded:
+            manifest = each.package.manifest
+            named.add(manifest.requires.access_feature)
+            named.update(feature.id for feature in manifest.provided)
+            named.update(*(surface.requires for surface in each.surfaces))
+        named.update(placement.override for placement in project.placements.values())
+        named.update(*(role.features for role in project.roles.values()))
+        named.update(*(rule.requires for s in project.sources.values() for rule in s.rules))
+        return frozenset(feature for feature in named if feature and is_lendable(feature))
 
     @cached_property
     def stamp(self) -> object:
