@@ -16,7 +16,15 @@ from tollbar_sdk.access import can_access_scope, has_feature, meets_requires
 
 class Check(Struct, frozen=True):
     rule: Literal[
-        "enabled", "scope", "access feature", "override", "present", "requires", "grant", "needs"
+        "enabled",
+        "scope",
+        "consent",
+        "access feature",
+        "override",
+        "present",
+        "requires",
+        "grant",
+        "needs",
     ]
     passed: bool
     subject: str = ""
@@ -36,6 +44,8 @@ def checks(caller: Caller, surface: Surface, configs: Configs) -> Iterator[Check
     session, index, package = caller.session, caller.index, surface.package
     placement = index.project.placement(package.id)
     yield from placement_checks(caller, package)
+    if (lent := caller.credential.packages) is not None:
+        yield Check("consent", package.id in lent, package.id)
     if (feature := package.manifest.requires.access_feature) is not None:
         yield Check("access feature", has_feature(session, feature), feature)
     if placement.override is not None:

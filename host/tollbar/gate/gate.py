@@ -68,6 +68,7 @@ class Gate:
         return (
             index.stamp,
             session.features,
+            caller.credential.packages,
             frozenset((grant.effect, grant.scope) for grant in session.grants),
             frozenset(scope for scope in index.private_scopes if can_access_scope(session, scope)),
             tuple(absence(caller, each, self._configs) is None for each in index.conditional),
