@@ -1,6 +1,6 @@
 """The decorators. They only record what the author wrote; the host checks it at load."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import update_wrapper
 from typing import Any, Literal, TypeVar, cast, overload
@@ -46,11 +46,16 @@ def tool(
     *,
     name: str | None = None,
     title: str | None = None,
+    description: str | None = None,
     requires: Requires = None,
     cost: int | None = None,
     effect_scope: str | None = None,
     timeout: float | None = None,
     widget: str | None = None,
+    visibility: Sequence[Literal["model", "app"]] | None = None,
+    approval: str | None = None,
+    cancellable: bool = False,
+    secrets: Sequence[str] = (),
     read_only: bool | None = None,
     destructive: bool | None = None,
     idempotent: bool | None = None,
@@ -71,6 +76,7 @@ def route(
     cost: int | None = None,
     effect_scope: str | None = None,
     timeout: float | None = None,
+    secrets: Sequence[str] = (),
 ) -> Callable[[F], F]:
     """Serve a function at `/packages/<package id><path>`."""
     return _declare(
@@ -82,6 +88,7 @@ def route(
         cost=cost,
         effect_scope=effect_scope,
         timeout=timeout,
+        secrets=secrets,
     )
 
 
@@ -90,12 +97,25 @@ def resource(
     *,
     name: str | None = None,
     title: str | None = None,
+    description: str | None = None,
     requires: Requires = None,
+    cost: int = 0,
+    effect_scope: str | None = None,
     mime_type: str | None = None,
+    secrets: Sequence[str] = (),
 ) -> Callable[[F], F]:
     """Serve a function over MCP at a URI, or at a template such as `notes://note/{id}`."""
     return _declare(
-        "resource", uri=uri, name=name, title=title, requires=requires, mime_type=mime_type
+        "resource",
+        uri=uri,
+        name=name,
+        title=title,
+        description=description,
+        requires=requires,
+        cost=cost,
+        effect_scope=effect_scope,
+        mime_type=mime_type,
+        secrets=secrets,
     )
 
 
@@ -103,10 +123,16 @@ def resource(
 def command(function: F, /) -> F: ...
 @overload
 def command(
-    *, name: str | None = None, title: str | None = None, requires: Requires = None
+    *,
+    name: str | None = None,
+    title: str | None = None,
+    description: str | None = None,
+    requires: Requires = None,
+    cost: int = 0,
+    effect_scope: str | None = None,
 ) -> Callable[[F], F]: ...
 def command(function: Any = None, /, **options: Any) -> Any:
-    """Serve a function that returns text or content blocks as an MCP prompt."""
+    """Serve a function that returns text, content blocks or messages as an MCP prompt."""
     decorate = _declare("command", **options)
     return decorate if function is None else decorate(function)
 
@@ -117,6 +143,6 @@ def lifespan(function: F, /) -> F:
 
 
 def config(struct: C, /) -> C:
-    """Mark the Struct that `[packages.ID]` in `tollbar.toml` is validated into."""
+    """Mark the Struct or pydantic model that `[packages.ID]` in `tollbar.toml` is validated into."""
     setattr(struct, CONFIG_MARK, True)
     return struct

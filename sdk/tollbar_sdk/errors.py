@@ -17,3 +17,7 @@ class Forbidden(TollbarError):
     """The caller may not do this."""
 
     status = 403
+
+
+class CannotAsk(ToolError):
+    """`ctx.ask` was called for a client that cannot put a question to a person."""

@@ -5,8 +5,7 @@ from pathlib import PurePosixPath
 import pydantic
 import pytest
 
-from tollbar.packages.results import as_blocks, encode
-from tollbar_sdk import Image, Text
+from tollbar.packages.results import encode
 
 
 class Visit(pydantic.BaseModel):
@@ -24,14 +23,3 @@ def test_whatever_is_not_json_raises_type_error():
     for value in (object(), loop, "\ud800", {(1, 2): 3}, Visit):
         with pytest.raises(TypeError):
             encode(value)
-
-
-def test_strings_among_blocks_become_text():
-    image = Image(b"x", "image/png")
-    assert as_blocks(image) == [image]
-    assert as_blocks(["A chart:", image]) == [Text("A chart:"), image]
-
-
-@pytest.mark.parametrize("value", ["a", [], ["a"], {"type": "text"}, [Text("a"), 1], None])
-def test_plain_values_are_not_blocks(value):
-    assert as_blocks(value) is None

@@ -11,8 +11,9 @@ from starlette.responses import Response
 from tollbar.errors import Forbidden, InternalError, TollbarError, ToolError
 from tollbar.ledger.outcome import Outcome
 from tollbar.packages.config import Secrets
-from tollbar.packages.results import as_blocks, encode
-from tollbar.packages.surfaces import Resource, Route, Surface
+from tollbar.packages.content import McpReply, as_prompt, as_tool_result, flat, nested
+from tollbar.packages.results import encode
+from tollbar.packages.surfaces import Command, Resource, Route, Surface
 
 log = logging.getLogger("tollbar.calls")
 _check_json = msgspec.json.Decoder(msgspec.Raw).decode
@@ -25,12 +26,38 @@ def returned(id: str, surface: Surface, value: Any, secrets: Secrets, limit: int
     if isinstance(value, bytes) and isinstance(surface, Resource):
         check_size(value, limit)
         return Outcome(id, "completed", value=secrets.scrub_bytes(value))
-    blocks = as_blocks(value)
-    encoded = encode(blocks or value)
+    reply = value if isinstance(value, McpReply) else _as_reply(surface, value)
+    encoded = encode(value if reply is None else reply)
     check_size(encoded, limit)
     # A `Raw` is encoded unread. Kept for a replay, a bad one would fail the ledger's whole batch.
     _check_json(encoded.decode())
-    return Outcome(id, "completed", secrets.scrub_json(encoded), blocks is not None)
+    encoded = secrets.scrub_json(encoded)
+    if reply is None:
+        return Outcome(id, "completed", encoded)
+    return _replied(id, msgspec.json.decode(encoded, type=McpReply))
+
+
+def _as_reply(surface: Surface, value: Any) -> McpReply | None:
+    return as_prompt(value) if isinstance(surface, Command) else as_tool_result(value)
+
+
+def _replied(id: str, reply: McpReply) -> Outcome:
+    if reply.error is not None:
+        error = ToolError(str(reply.error.get("message", "")))
+        return Outcome(id, "failed", error=error, extra=encode(reply))
+    rest = dict(reply.result or {})
+    content = rest.get("content")
+    if rest.pop("isError", False):
+        text = "\n".join(block["text"] for block in content or () if block["type"] == "text")
+        error = ToolError(text or "The tool failed, and gave no text.")
+        return Outcome(id, "failed", error=error, extra=encode(McpReply(rest)))
+    result = rest.pop("structuredContent", None)
+    if blocks := result is None and content is not None:
+        result = [flat(block) for block in rest["content"]]
+        if list(map(nested, result)) == content:
+            del rest["content"]
+    extra = encode(McpReply(rest)) if rest else b""
+    return Outcome(id, "completed", encode(result), blocks, extra=extra)
 
 
 def raised(id: str, surface: Surface, error: BaseException, secrets: Secrets) -> Outcome:

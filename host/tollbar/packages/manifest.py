@@ -101,6 +101,15 @@ class TeamEntry(Entry, frozen=True, kw_only=True):
     instructions: Annotated[str, _says("What the agent is told to do.")] = ""
 
 
+class SecretEntry(Part, frozen=True, kw_only=True):
+    """A key that each member sets for themselves."""
+
+    id: Annotated[str, _says("Its key in ctx.secrets.", "[A-Za-z0-9_-]{1,62}")]
+    title: Title = ""
+    description: Annotated[str, _says("Where a member gets one.")] = ""
+    optional: Annotated[bool, _says("Whether a call runs without it.")] = False
+
+
 class Manifest(Part, frozen=True, kw_only=True):
     """A Tollbar package's manifest, tollbar.json."""
 
@@ -116,6 +125,7 @@ class Manifest(Part, frozen=True, kw_only=True):
     dock: Annotated[tuple[DockEntry, ...], _FEW] = ()
     workflows: Annotated[tuple[WorkflowEntry, ...], _FEW] = ()
     team: Annotated[tuple[TeamEntry, ...], _FEW] = ()
+    secrets: Annotated[tuple[SecretEntry, ...], _FEW] = ()
 
     @property
     def provided(self) -> tuple[ProvidedFeature, ...]:

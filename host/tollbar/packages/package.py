@@ -36,6 +36,8 @@ class Package:
     root: Path
     scope: str = "project"
     """The scope of the source that a folder package came from."""
+    runner: str = "host"
+    """The name of the `Runner` that invokes its surfaces."""
     plugin: object | None = None
     """What is registered on the public pluggy manager."""
     config_type: type | None = None

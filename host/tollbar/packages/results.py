@@ -1,11 +1,10 @@
-"""What a handler returned, as JSON or as content blocks."""
+"""An author's values as JSON."""
 
+from collections import deque
 from pathlib import PurePath
 from typing import Any
 
 import msgspec
-
-from tollbar_sdk.content import Block, Text
 
 
 def encode(value: Any) -> bytes:
@@ -18,22 +17,11 @@ def encode(value: Any) -> bytes:
         raise TypeError(f"the value is not JSON: {error}") from error
 
 
-def as_blocks(value: Any) -> list[Block] | None:
-    """The blocks, if the value is one or a list of them. Strings among blocks become text."""
-    if isinstance(value, Block):
-        return [value]
-    if (
-        isinstance(value, list | tuple)
-        and all(isinstance(item, Block | str) for item in value)
-        and any(isinstance(item, Block) for item in value)
-    ):
-        return [Text(item) if isinstance(item, str) else item for item in value]
-    return None
-
-
 def _plain(value: Any) -> Any:
     if isinstance(value, PurePath):
         return str(value)
+    if isinstance(value, deque):
+        return list(value)
     if serializer := getattr(type(value), "__pydantic_serializer__", None):
         return serializer.to_python(value, mode="json", by_alias=True)
     raise TypeError(f"a value of type {type(value).__name__} is not JSON")

@@ -8,8 +8,16 @@ from typing import Any, ClassVar, Literal
 
 from starlette.convertors import Convertor
 
+
 from tollbar.packages.manifest import Step
 from tollbar.packages.package import Fault, Package
+
+MAX_COST = 10**9
+"""Keeps the sum of billions of calls within the store's 64-bit integers."""
+
+
+def _as_given(arguments: Mapping[str, Any], bound: Mapping[str, Any]) -> dict[str, Any]:
+    return dict(arguments)
 
 
 @dataclass(frozen=True, slots=True, eq=False, kw_only=True)
@@ -20,6 +28,8 @@ class Handler:
     is_async: bool
     bind: Callable[[Mapping[str, Any]], dict[str, Any]]
     """Turns a caller's JSON values into keyword arguments, or raises `InvalidArguments`."""
+    as_json: Callable[[Mapping[str, Any], Mapping[str, Any]], dict[str, Any]] = _as_given
+    """From the caller's values and what `bind` made of them, the arguments as hooks see them."""
     context_parameter: str | None = None
     request_parameter: str | None = None
 
@@ -43,6 +53,8 @@ class Surface:
     title: str = ""
     description: str = ""
     requires: tuple[str, ...] = ()
+    definition: Mapping[str, Any] | None = None
+    """Its whole entry in an MCP listing, where another server wrote that."""
 
     @property
     def needs(self) -> tuple[tuple[type["Surface"], str], ...]:
@@ -59,11 +71,18 @@ class Overview(Surface):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Metered(Surface):
-    handler: Handler
-    cost: int
+    handler: Any
+    """How the package's runner finds the code: a `Handler`, for code in the host's process."""
+    cost: int = 0
     """0 where nothing is required."""
-    effect_scope: str
+    effect_scope: str = ""
+    also_scopes: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    """By feature, the scopes of the package's tools, for a resource or command that names none."""
     timeout: float | None = None
+    secrets: tuple[str, ...] = ()
+    """The ids of the member's secrets that it needs."""
+    runs_code: bool = True
+    """False for a Markdown command, which is only text: no grant's scope or receipt applies."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -74,8 +93,13 @@ class Tool(Metered):
     """Of the bare result, before any wrapping that a door adds."""
     widget: str | None = None
     """A widget's public name. It may be hidden from a caller who sees the tool."""
-    annotations: Mapping[str, bool] = field(default_factory=dict)
+    annotations: Mapping[str, Any] = field(default_factory=dict)
     """Under MCP's names, such as `readOnlyHint`."""
+    visibility: tuple[str, ...] | None = None
+    """Which of `model` and `app` an MCP Apps client should offer it to."""
+    approval: str | None = None
+    """The feature that a person needs to approve each call."""
+    cancellable: bool = False
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -88,22 +112,26 @@ class Route(Metered):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Resource(Surface):
+class Resource(Metered):
     kind = "resource"
-    handler: Handler
     uri: str
     pattern: re.Pattern[str]
     """Matches a whole URI, with a named group for each parameter."""
     parameters: tuple[Parameter, ...] = ()
     mime_type: str | None = None
+    listed: bool = True
+    """False for one that is in no listing, and only answers for the URIs that it matches."""
+
+    @property
+    def is_template(self) -> bool:
+        return "uriTemplate" in self.definition if self.definition else bool(self.parameters)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Command(Surface):
+class Command(Metered):
     """A Markdown template is a handler like any other, which fills in `$ARGUMENTS`."""
 
     kind = "command"
-    handler: Handler
     parameters: tuple[Parameter, ...] = ()
 
 
@@ -135,6 +163,8 @@ class SkillFile:
 class Widget(Surface):
     kind = "widget"
     html: str
+    meta: Mapping[str, Any] | None = None
+    """Its `_meta` in MCP, where `ui` holds the `csp` and `permissions` that it asks for."""
 
     @property
     def uri(self) -> str:

@@ -3,25 +3,34 @@
 import msgspec
 
 from tollbar.calls import Outcome
-from tollbar.doors.mcp.messages import Json
+from tollbar.doors.mcp.messages import Json, RpcError
+from tollbar.packages.content import text_block
+
+_OWN_META = ("tollbar/", "io.modelcontextprotocol/serverInfo")
+_OWN_FIELDS = ("resultType", "ttlMs", "cacheScope")
+
+
+def given(outcome: Outcome) -> Json:
+    """The fields of the result that the handler gave itself, but for those that are the host's.
+
+    Raises the protocol error that it gave instead.
+    """
+    reply = outcome.mcp()
+    if error := reply.error:
+        raise RpcError(error["code"], error["message"], data=error.get("data", msgspec.UNSET))
+    fields = {key: value for key, value in (reply.result or {}).items() if key not in _OWN_FIELDS}
+    if meta := fields.pop("_meta", None):
+        fields["_meta"] = {k: v for k, v in meta.items() if not k.startswith(_OWN_META)}
+    return fields
 
 
 def blocks_of(outcome: Outcome) -> list[Json]:
-    """The blocks that the handler returned, or else its result as one text."""
-    if not outcome.blocks:
-        return [text_block(text_of(outcome.result))]
-    blocks: list[Json] = msgspec.json.decode(outcome.result)
-    return [_embedded(block) if block["type"] == "resource" else block for block in blocks]
-
-
-def text_block(text: str) -> Json:
-    return {"type": "text", "text": text}
+    """The blocks that the handler returned, or else its error or result as one text."""
+    if (content := outcome.content()) is not None:
+        return content
+    return [text_block(str(outcome.error) if outcome.error else text_of(outcome.result))]
 
 
 def text_of(result: bytes) -> str:
     """A string as itself, which reads better than its JSON. All else as JSON."""
     return msgspec.json.decode(result, type=str) if result.startswith(b'"') else result.decode()
-
-
-def _embedded(block: Json) -> Json:
-    return {"type": block.pop("type"), "resource": block}

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from tollbar.doors.mcp.content import blocks_of
+from tollbar.doors.mcp.content import given
 from tollbar.doors.mcp.messages import Json, Request, encode, present
 from tollbar.doors.services import Services
 from tollbar.gate import Caller
@@ -29,13 +29,13 @@ class Prompts:
                 for each in command.parameters
             ]
             about = present(name=command.name, title=command.title, description=command.description)
-            yield encode({**about, "arguments": arguments})
+            yield encode(command.definition or {**about, "arguments": arguments})
 
     async def get(self, request: Request, call: PromptCall) -> Json:
         command = self._gate.find(request.caller, Command, call.name)
         arguments = call.arguments or {}
         outcome = await self._calls.read(request.caller, Command, call.name, arguments, "mcp")
+        result = given(outcome)
         if outcome.error:
             raise outcome.error
-        messages = [{"role": "user", "content": block} for block in blocks_of(outcome)]
-        return {**present(description=command.description), "messages": messages}
+        return present(description=command.description) | result

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 from msgspec import Meta, Struct
 
 from tollbar.calls import Outcome
-from tollbar.doors.mcp.content import blocks_of, text_of
+from tollbar.doors.mcp.content import blocks_of, given, text_of
 from tollbar.doors.mcp.messages import (
     INVALID_PARAMS,
     RESOURCE_NOT_FOUND,
@@ -39,44 +39,45 @@ class Resources:
 
     def entries(self, caller: Caller) -> Iterator[bytes]:
         for resource in self._gate.list(caller, Resource):
-            if not resource.parameters:
+            if resource.listed and not resource.is_template:
                 yield _entry(resource, uri=resource.uri, mimeType=resource.mime_type)
         for widget in self._gate.list(caller, Widget):
-            yield _entry(widget, uri=widget.uri, mimeType=APP_TYPE)
+            yield _entry(widget, uri=widget.uri, mimeType=APP_TYPE, _meta=widget.meta)
         yield from self._skills.resources(caller)
 
     def templates(self, caller: Caller) -> Iterator[bytes]:
         for resource in self._gate.list(caller, Resource):
-            if resource.parameters:
+            if resource.listed and resource.is_template:
                 yield _entry(resource, uriTemplate=resource.uri, mimeType=resource.mime_type)
 
     async def read(self, request: Request, reading: Reading) -> Json:
         caller, uri = request.caller, reading.uri
-        if uri.startswith("ui://"):
-            contents = self._widget(caller, uri)
-        elif uri.startswith("skill://"):
-            contents = await self._skills.contents(caller, uri)
+        if uri.startswith("skill://"):
+            result = present(contents=await self._skills.contents(caller, uri))
         else:
-            contents = await self._resource(caller, uri)
-        if not contents:
+            result = self._widget(caller, uri) or await self._resource(caller, uri)
+        if not result:
             code = INVALID_PARAMS if request.modern else RESOURCE_NOT_FOUND
             raise RpcError(code, f"Unknown resource: {uri[:128]!r}.", data={"uri": uri})
-        return {"contents": contents}
+        return result
 
-    def _widget(self, caller: Caller, uri: str) -> list[Json]:
+    def _widget(self, caller: Caller, uri: str) -> Json:
+        if not uri.startswith("ui://"):
+            return {}
         widget = self._gate.get(caller, Widget, uri.removeprefix("ui://").replace("/", "_", 1))
         if widget is None or widget.uri != uri:
-            return []
-        return [{"uri": uri, "mimeType": APP_TYPE, "text": widget.html}]
+            return {}
+        meta = present(_meta=widget.meta)
+        return {"contents": [{"uri": uri, "mimeType": APP_TYPE, "text": widget.html, **meta}]}
 
-    async def _resource(self, caller: Caller, uri: str) -> list[Json]:
+    async def _resource(self, caller: Caller, uri: str) -> Json:
         matches = [
             (resource, match)
             for resource in self._gate.list(caller, Resource)
             if (match := resource.pattern.match(uri))
         ]
         if not matches:
-            return []
+            return {}
         # The closest fit leaves least to its variables, so a fixed URI wins over any template.
         resource, match = min(matches, key=lambda each: sum(map(len, each[1].groups())))
         try:
@@ -84,20 +85,24 @@ class Resources:
                 name: unquote(raw, errors="strict") for name, raw in match.groupdict().items()
             }
         except UnicodeDecodeError:
-            return []
-        outcome = await self._calls.read(caller, Resource, resource.name, values, "mcp")
+            return {}
+        arguments = {"uri": uri} if resource.definition or not resource.listed else values
+        outcome = await self._calls.read(caller, Resource, resource.name, arguments, "mcp")
+        result = given(outcome)
         if outcome.error:
             raise outcome.error
-        return _contents(outcome, uri, resource.mime_type)
+        if "contents" in result:
+            return result
+        return {"contents": _contents(outcome, uri, resource.mime_type)}
 
 
-def _entry(surface: Surface, **fields: str | None) -> bytes:
+def _entry(surface: Surface, **fields: object) -> bytes:
     about = present(name=surface.name, title=surface.title, description=surface.description)
-    return encode(present(**fields) | about)
+    return encode(surface.definition or present(**fields) | about)
 
 
 def _contents(outcome: Outcome, uri: str, mime_type: str | None) -> list[Json]:
-    if outcome.blocks:
+    if outcome.content() is not None:
         return [_from_block(block, uri, mime_type) for block in blocks_of(outcome)]
     if outcome.value is not None:
         mime_type = mime_type or "application/octet-stream"

@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 from msgspec import Raw, Struct
 
 from tollbar.calls import Origin, Outcome
-from tollbar.doors.mcp.content import blocks_of, text_block
+from tollbar.doors.mcp.content import blocks_of, given
 from tollbar.doors.mcp.messages import Json, Request, encode, present
 from tollbar.doors.mcp.param_headers import ParamHeader, check_param_header, param_headers_of
 from tollbar.doors.services import Services
@@ -16,9 +16,9 @@ from tollbar.errors import (
     TaskConflict,
     TaskIndeterminate,
     TaskRunning,
-    TollbarError,
 )
 from tollbar.gate import Caller
+from tollbar.packages.content import text_block
 from tollbar.packages.surfaces import Tool, Widget
 
 INVOCATION_KEY = "tollbar/invocationId"
@@ -35,22 +35,20 @@ class Tools:
         self._gate = services.gate
         self._calls = services.calls
         self._encoded: WeakKeyDictionary[Tool, bytes] = WeakKeyDictionary()
-        # Tools come only from installed packages, so a name means one tool while the host runs.
-        self._mirrors: dict[str, tuple[ParamHeader, ...]] = {}
+        self._headers: WeakKeyDictionary[Tool, tuple[ParamHeader, ...]] = WeakKeyDictionary()
 
     def entries(self, caller: Caller) -> Iterator[bytes]:
         widgets = {widget.name: widget.uri for widget in self._gate.list(caller, Widget)}
         for tool in self._gate.list(caller, Tool):
             if (entry := self._encoded.get(tool)) is None:
                 entry = self._encoded[tool] = encode(_described(tool))
-            if tool.widget in widgets:
-                meta = encode({"ui": {"resourceUri": widgets[tool.widget]}})
-                entry = b'%b,"_meta":%b}' % (entry[:-1], meta)
+            if meta := _meta(tool, widgets.get(tool.widget or "")):
+                entry = b'%b,"_meta":%b}' % (entry[:-1], encode(meta))
             yield entry
 
     async def call(self, request: Request, call: ToolCall) -> Json:
-        if request.modern and self._mirrors.get(call.name) != ():
-            self._check_mirrors(request, call)
+        if request.modern:
+            self._check_headers(request, call)
         meta, trace = request.meta, None
         if meta.traceparent:
             trace = {"traceparent": meta.traceparent, "tracestate": meta.tracestate}
@@ -60,34 +58,37 @@ class Tools:
             outcome = await self._calls.tool(request.caller, call.name, arguments, origin)
         except (InvalidArguments, TaskConflict, TaskIndeterminate, TaskRunning) as error:
             # Clients show a model a result, but often not a protocol error.
-            return _failed(error, {})
+            meta_of_error = {ERROR_KEY: type(error).__name__}
+            return {"content": [text_block(str(error))], "isError": True, "_meta": meta_of_error}
         return _result(outcome)
 
-    def _check_mirrors(self, request: Request, call: ToolCall) -> None:
+    def _check_headers(self, request: Request, call: ToolCall) -> None:
         tool = self._gate.find(request.caller, Tool, call.name)
-        self._mirrors[tool.name] = tuple(param_headers_of(tool.input_schema))
-        for mirror in self._mirrors[tool.name]:
-            check_param_header(mirror, request.headers, call.arguments)
+        if (headers := self._headers.get(tool)) is None:
+            headers = self._headers[tool] = tuple(param_headers_of(tool.input_schema))
+        for header in headers:
+            check_param_header(header, request.headers, call.arguments)
 
 
 def _result(outcome: Outcome) -> Json:
-    meta = {INVOCATION_KEY: outcome.invocation_id}
+    result = given(outcome)
+    meta = result.pop("_meta", {}) | {INVOCATION_KEY: outcome.invocation_id}
+    if "content" not in result:
+        result["content"] = blocks_of(outcome)
+    result |= {"isError": outcome.error is not None, "_meta": meta}
     if outcome.error:
-        return _failed(outcome.error, meta)
-    result = {"content": blocks_of(outcome), "isError": False, "_meta": meta}
-    if not outcome.blocks:
+        meta[ERROR_KEY] = type(outcome.error).__name__
+    elif not outcome.blocks:
         value = Raw(outcome.result)
         is_object = outcome.result.startswith(b"{")
         result["structuredContent"] = value if is_object else {"result": value}
     return result
 
 
-def _failed(error: TollbarError, meta: Json) -> Json:
-    meta[ERROR_KEY] = type(error).__name__
-    return {"content": [text_block(str(error))], "isError": True, "_meta": meta}
-
-
 def _described(tool: Tool) -> Json:
+    """Without `_meta`, which differs between callers."""
+    if tool.definition:
+        return {key: value for key, value in tool.definition.items() if key != "_meta"}
     return present(
         name=tool.name,
         title=tool.title,
@@ -97,6 +98,13 @@ def _described(tool: Tool) -> Json:
         # Revision 2025-03-26 looks for the title here.
         annotations={**present(title=tool.title), **tool.annotations},
     )
+
+
+def _meta(tool: Tool, widget_uri: str | None) -> Json:
+    meta = dict((tool.definition or {}).get("_meta") or {})
+    if widget_uri:
+        meta["ui"] = {**meta.get("ui", {}), "resourceUri": widget_uri}
+    return meta
 
 
 def _as_object(schema: Mapping[str, Any]) -> Mapping[str, Any]:

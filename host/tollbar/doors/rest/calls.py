@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from msgspec import Raw, Struct
+import msgspec
+from msgspec import UNSET, Raw, Struct, UnsetType
 from starlette.responses import Response
 
 from tollbar.calls import Origin, Outcome
@@ -13,6 +14,8 @@ from tollbar.doors.rest.endpoint import Endpoint, Exchange
 class Answer(Struct, rename="camel"):
     invocation_id: str
     result: Any
+    content: list[dict[str, Any]] | UnsetType = UNSET
+    """The blocks that a tool sent beside a structured result, in MCP's form."""
 
 
 async def call_tool(exchange: Exchange, name: str, body: Any) -> Response:
@@ -32,9 +35,16 @@ def _origin(exchange: Exchange) -> Origin:
 
 
 def _reply(outcome: Outcome) -> Response:
-    if outcome.error:
-        return error_response(outcome.error, outcome.invocation_id)
-    return json_response(Answer(outcome.invocation_id, Raw(outcome.result)))
+    content = None if outcome.blocks else outcome.content()
+    if not outcome.error:
+        return json_response(Answer(outcome.invocation_id, Raw(outcome.result), content or UNSET))
+    response = error_response(outcome.error, outcome.invocation_id)
+    if not content:
+        return response
+    body = msgspec.json.decode(response.body) | {"content": content}
+    if (result := (outcome.mcp().result or {}).get("structuredContent")) is not None:
+        body["result"] = result
+    return json_response(body, response.status_code)
 
 
 ENDPOINTS = (

@@ -17,7 +17,7 @@ from tollbar.packages.code.lifespans import Lifespan, as_lifespan
 from tollbar.packages.code.signatures import Signatures
 from tollbar.packages.names import Invalid
 from tollbar.packages.package import Fault, Package
-from tollbar.packages.surfaces import Loaded, Resource, Route, Surface
+from tollbar.packages.surfaces import Command, Loaded, Resource, Route, Surface, Tool
 from tollbar_sdk import Session, hooks
 from tollbar_sdk.declarations import CONFIG_MARK, Declaration
 
@@ -57,7 +57,7 @@ class _Collector:
             lifespan=self._lifespan([each for each in declarations if each.kind == "lifespan"]),
             absent=_absent(self._own.hook.tollbar_absent),
         )
-        surfaces = tuple(self._surfaces(package, declarations))
+        surfaces = _with_tools_scopes(dict(self._surfaces(package, declarations)))
         if not self._faults:
             try:
                 manager.register(self._module, package.id)
@@ -177,7 +177,9 @@ class _Collector:
             self._refuse(declarations[0], invalid)
             return None
 
-    def _surfaces(self, package: Package, declarations: list[Declaration]) -> Iterator[Surface]:
+    def _surfaces(
+        self, package: Package, declarations: list[Declaration]
+    ) -> Iterator[tuple[Declaration, Surface]]:
         signatures = Signatures()
         taken: dict[tuple[str, ...], Declaration] = {}
         for declaration in declarations:
@@ -192,7 +194,7 @@ class _Collector:
             for problem in builder.problems:
                 self._refuse(declaration, problem)
             if surface and not builder.problems:
-                yield surface
+                yield declaration, surface
 
     def _refuse(self, declaration: Declaration, invalid: Invalid) -> None:
         who = f"{declaration.kind} `{callables.name_of(declaration.function)}`"
@@ -202,6 +204,21 @@ class _Collector:
         place = callables.place_of(function) if callable(function) else None
         file, line = place or (self._attributes.get("__file__") or self._module.__name__, None)
         self._faults.append(Fault(file=file, line=line, cause=cause, fix=fix))
+
+
+def _with_tools_scopes(built: dict[Declaration, Surface]) -> tuple[Surface, ...]:
+    """A grant that reaches a feature's tools reaches its resources and commands too."""
+    scopes: dict[str, frozenset[str]] = {}
+    for tool in built.values():
+        if isinstance(tool, Tool):
+            for feature in tool.requires:
+                scopes[feature] = scopes.get(feature, frozenset()) | {tool.effect_scope}
+    return tuple(
+        replace(surface, also_scopes={f: scopes[f] for f in surface.requires if f in scopes})
+        if isinstance(surface, Resource | Command) and not declaration.options.get("effect_scope")
+        else surface
+        for declaration, surface in built.items()
+    )
 
 
 def _absent(hook: pluggy.HookCaller) -> Callable[[Session, Any], str | None] | None:

@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 from tollbar.packages.code.addresses import check_method, compile_route, compile_uri
 from tollbar.packages.code.callables import name_of
 from tollbar.packages.code.signatures import Signature, Signatures
-from tollbar.packages.names import Invalid, check_features, public_name
+from tollbar.packages.names import Invalid, check_feature, check_features, public_name
 from tollbar.packages.package import Package
-from tollbar.packages.surfaces import Command, Resource, Route, Surface, Tool
+from tollbar.packages.surfaces import MAX_COST, Command, Resource, Route, Surface, Tool
 from tollbar_sdk.declarations import Declaration
 
 T = TypeVar("T")
@@ -22,11 +22,12 @@ _ANNOTATIONS = {
     "open_world": "openWorldHint",
 }
 _METERED = ("cost", "effect_scope", "timeout")
+_LISTED = ("name", "requires", "title", "description")
 _OPTIONS = {
-    "tool": ("name", "requires", "title", "widget", *_METERED, *_ANNOTATIONS),
-    "route": ("name", "requires", "method", "path", *_METERED),
-    "resource": ("name", "requires", "title", "uri", "mime_type"),
-    "command": ("name", "requires", "title"),
+    "tool": (*_LISTED, "widget", "approval", "cancellable", "secrets", *_METERED, *_ANNOTATIONS),
+    "route": ("name", "requires", "method", "path", "secrets", *_METERED),
+    "resource": (*_LISTED, "cost", "effect_scope", "uri", "mime_type", "secrets"),
+    "command": (*_LISTED, "cost", "effect_scope"),
 }
 
 
@@ -50,8 +51,9 @@ class Builder:
         name = self._try(public_name, self._package.id, name_of(function) if id is None else id)
         requires = self._try(check_features, self._options.get("requires"))
         values = {"name": name, "requires": requires, "title": self._typed("title", str) or ""}
-        if kind in ("tool", "route"):
-            values |= self._metered(ungated=requires == ())
+        values |= self._metered(ungated=requires == ())
+        values["secrets"] = self._secrets()
+        description = self._typed("description", str)
         before = len(self.problems)
         signature = self._try(self._signatures.read, function, kind, self.problems.append)
         if len(self.problems) > before:
@@ -61,7 +63,7 @@ class Builder:
             return None
         surface: Surface = cls(
             package=self._package,
-            description=signature.description,
+            description=signature.description if description is None else description,
             handler=signature.handler,
             **values,
             **particular,
@@ -69,8 +71,10 @@ class Builder:
         return surface
 
     def _tool(self, signature: Signature | None) -> tuple[type[Tool], Mapping[str, Any]]:
-        widget = self._options.get("widget")
+        widget, approval = self._options.get("widget"), self._options.get("approval")
         return Tool, {
+            "approval": None if approval is None else self._try(check_feature, approval),
+            "cancellable": bool(self._typed("cancellable", bool)),
             "widget": None if widget is None else self._try(public_name, self._package.id, widget),
             "annotations": {
                 hint: value
@@ -114,8 +118,8 @@ class Builder:
 
     def _metered(self, ungated: bool) -> dict[str, Any]:
         cost, scope, timeout = map(self._options.get, _METERED)
-        if cost is not None and (type(cost) is not int or not 0 <= cost < 2**63):
-            self._refuse(f"the cost is {cost!r}", "give a whole number, 0 or more")
+        if cost is not None and (type(cost) is not int or not 0 <= cost <= MAX_COST):
+            self._refuse(f"the cost is {cost!r}", f"give a whole number from 0 to {MAX_COST:,}")
         elif cost and ungated:
             self._refuse(
                 "it has a cost but requires no feature, so no grant could pay for it",
@@ -130,11 +134,22 @@ class Builder:
             type(timeout) not in (int, float) or not 0 < timeout < math.inf
         ):
             self._refuse(f"the timeout is {timeout!r}", "give a number of seconds above 0")
+        charged = self._declaration.kind in ("tool", "route") and not ungated
         return {
-            "cost": int(not ungated) if cost is None else cost,
+            "cost": int(charged) if cost is None else cost,
             "effect_scope": scope or self._package.id,
             "timeout": timeout,
         }
+
+    def _secrets(self) -> tuple[str, ...]:
+        ids = self._options.get("secrets", ())
+        if not isinstance(ids, list | tuple):
+            self._refuse(f"`secrets` is {ids!r}", 'give a list, such as ["token"]')
+            return ()
+        for id in ids:
+            if not any(id == each.id for each in self._package.manifest.secrets):
+                self._refuse(f"the manifest has no secret {id!r}", "add it to its `secrets`")
+        return tuple(ids)
 
     def _typed(self, option: str, expected: type[T]) -> T | None:
         value = self._options.get(option)

@@ -1,95 +1,32 @@
 """Reads an author's function: its parameters, its schemas, and how to call it."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any, get_args, get_origin
 
-import msgspec
-
-from tollbar.errors import InvalidArguments
-from tollbar.json_size import has_more_containers
 from tollbar.packages.code import callables
+from tollbar.packages.code.binding import Binder
 from tollbar.packages.code.callables import Function
 from tollbar.packages.code.docstrings import parse_docstring
 from tollbar.packages.code.hints import Notes, core, describe, is_pydantic_field, resolve
 from tollbar.packages.code.schemas import Schemas, described, object_schema, with_default
-from tollbar.packages.code.shapes import Fields, Mismatch, Schema, Shape, spell
+from tollbar.packages.code.shapes import Fields, Schema, Shape, spell
 from tollbar.packages.names import Invalid
 from tollbar.packages.surfaces import Handler, Parameter
-from tollbar.settings import Limits
 from tollbar_sdk import Context, Request, Session, SyncContext
 from tollbar_sdk.declarations import CONFIG_MARK
 
 _EMPTY = inspect.Parameter.empty
 _BY_NAME = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
-_MOST_CONTAINERS = Limits().json_containers
-"""In a string that is decoded here: no door has counted those."""
 _UNHINTED = {
     "ctx": "write `ctx: Context`",
     "self": "decorate the method of an instance, as in `search = tool(client.search)`",
 }
 
 Report = Callable[[Invalid], None]
-
-
-@dataclass(frozen=True, slots=True)
-class Binder:
-    """Turns a caller's values into keyword arguments."""
-
-    fields: Fields
-    kind: str
-    defaults: tuple[tuple[str, Callable[[], Any]], ...]
-    """Those that a pydantic `Field` holds, which Python cannot fill in."""
-
-    def __call__(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
-        try:
-            try:
-                if self.kind != "tool":
-                    arguments = self._from_text(arguments)
-                bound = self.fields.convert(arguments)
-            except Mismatch:
-                decoded = self._decoded(arguments)
-                if not decoded:
-                    raise
-                bound = self.fields.convert({**arguments, **decoded})
-        except Mismatch as mismatch:
-            raise InvalidArguments(f"Invalid arguments: {mismatch}.") from None
-        except RecursionError:
-            raise InvalidArguments("Invalid arguments: they are nested too deeply.") from None
-        for name, default in self.defaults:
-            if name not in bound:
-                bound[name] = default()
-        return bound
-
-    def _from_text(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
-        kept = {}
-        for name, value in arguments.items():
-            if (shape := self.fields.shapes.get(name)) is None:
-                if self.kind != "route":
-                    kept[name] = value
-            # A form sends a field that was left blank as an empty string.
-            elif value != "" or name in self.fields.required or _takes_blank(shape):
-                kept[name] = value
-        return kept
-
-    def _decoded(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
-        """The objects and arrays that came as strings, where a string cannot be meant."""
-        decoded: dict[str, Any] = {}
-        for name, shape in self.fields.shapes.items():
-            text = arguments.get(name)
-            if not isinstance(text, str) or "string" in shape.kinds:
-                continue
-            if self.kind != "tool" and "array" in shape.kinds:
-                decoded[name] = [text]
-            with suppress(msgspec.DecodeError, UnicodeError):
-                if has_more_containers(text.encode(), _MOST_CONTAINERS):
-                    continue
-                if isinstance(value := msgspec.json.decode(text), dict | list):
-                    decoded[name] = value
-        return decoded
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,7 +65,7 @@ class Signatures:
         description, documented = parse_docstring(callables.docstring_of(function))
         given: dict[type, str] = {}
         shapes: dict[str, Shape] = {}
-        required, defaults = [], []
+        required, defaults, shown = [], [], {}
         for name, parameter in signature.parameters.items():
             try:
                 hint = self._hint(parameter, kind, namespace)
@@ -148,12 +85,16 @@ class Signatures:
                 defaults.append((name, factory))
             elif default is _EMPTY:
                 required.append(name)
+            elif "default" in shapes[name].schema:
+                shown[name] = default
         fields = Fields(shapes, tuple(required))
         awaitable = callables.as_coroutine_function(function)
+        binder = Binder(fields, kind, tuple(defaults), shown)
         handler = Handler(
             function=awaitable or function,
             is_async=awaitable is not None,
-            bind=Binder(fields, kind, tuple(defaults)),
+            bind=binder,
+            as_json=binder.as_json,
             context_parameter=given.get(Context),
             request_parameter=given.get(Request),
         )
@@ -271,11 +212,3 @@ def _optional(hint: Any) -> Any:
 
 def _describes_itself(hint: Any) -> bool:
     return get_origin(hint) is Annotated and "description" in Notes().read(get_args(hint)[1:]).words
-
-
-def _takes_blank(shape: Shape) -> bool:
-    try:
-        shape.convert("")
-    except Mismatch:
-        return False
-    return True

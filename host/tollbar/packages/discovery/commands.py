@@ -64,6 +64,7 @@ def _command(draft: Draft, name: str, text: str) -> Command:
         description=_text(fields.get("description")) or first_line,
         requires=page.requires,
         handler=Handler(function=fill, is_async=True, bind=_bind),
+        runs_code=False,
         parameters=(Parameter(name="arguments", description=hint, required=False),),
     )
 
