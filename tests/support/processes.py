@@ -127,3 +127,19 @@ class Served:
 
     def acting_as(self, role="owner", *grants, **options):
         return self.client(self.token(role, *grants, **options))
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except OSError:
+        return False
+
+
+def children_of(pid):
+    lists = Path(f"/proc/{pid}/task").glob("*/children")
+    return {int(child) for file in lists for child in file.read_text().split()}
+
+
+def all_end(*pids):
+    return wait_for(lambda: not any(map(is_running, pids)))
