@@ -178,7 +178,8 @@ def test_what_is_unsupported_gets_the_error_that_the_specification_names(member,
     send(member, "shop_look", {}, "done")
     buy = {"data": {"skill": "shop_buy"}}
     for number, fields in [
-        (-32005, {"parts": [{"text": "buy milk"}]}),
+        (-32602, {"parts": [{"text": '{"skill": "shop_buy", "args": {}}'}]}),
+        (-32602, {"parts": [{"text": '{"skill": "shop_buy"}'}] * 2}),
         (-32005, {"parts": [buy, {"url": "file.txt"}]}),
         (-32602, {"parts": []}),
         (-32602, {"parts": [buy, buy]}),

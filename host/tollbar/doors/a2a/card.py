@@ -1,4 +1,4 @@
-"""The caller's own agent card. It has the fields of both versions, so each client finds its own."""
+"""The caller's own agent card. Unless 1.0 is asked for, it has the fields of both versions."""
 
 from functools import cached_property
 
@@ -8,6 +8,8 @@ from msgspec import Raw
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
+from tollbar.doors.a2a.endpoint import asked_version
+from tollbar.doors.a2a.guidance import described
 from tollbar.doors.a2a.messages import HOW_TO_CALL
 from tollbar.doors.a2a.tasks import Current, Json, Legacy
 from tollbar.doors.http import json_response, sign_in
@@ -23,6 +25,7 @@ DESCRIPTION = (
     "The message's id is the task id: sending it again returns the first result and runs nothing. "
     "The answer is a task with the result as its artifact."
 )
+BEARER = {"scheme": "Bearer"}
 KEY_BYTES = 4096
 """Allowed for each key of the cache, so that many empty cards are bounded too."""
 
@@ -36,7 +39,12 @@ class Card:
         caller = await sign_in(self._services, scope)
 
         async def card() -> Response:
-            return json_response(self._card(caller, self._services.address.base_url(scope)))
+            url = f"{self._services.address.base_url(scope)}/a2a/"
+            fields = self._card(caller, url)
+            # Version 1.0's schema forbids the fields that it does not have.
+            if asked_version(scope) != Current.name:
+                fields |= _legacy_fields(url)
+            return json_response(fields, headers={"Vary": "A2A-Version"})
 
         response = await choose(scope["method"], [Choice("GET", card)])
         await response(scope, receive, send)
@@ -45,12 +53,11 @@ class Card:
     def _version(self) -> str:
         return importlib_metadata.version("tollbar")
 
-    def _card(self, caller: Caller, base_url: str) -> Json:
-        gate, url = self._services.gate, f"{base_url}/a2a/"
+    def _card(self, caller: Caller, url: str) -> Json:
+        gate = self._services.gate
         skills = self._skills.get(
             gate.view(caller), lambda: msgspec.json.encode([*map(_skill, gate.list(caller, Tool))])
         )
-        bearer = {"scheme": "Bearer"}
         return {
             "name": "Tollbar",
             "description": DESCRIPTION,
@@ -59,27 +66,29 @@ class Card:
                 {"url": url, "protocolBinding": "JSONRPC", "protocolVersion": version.name}
                 for version in (Current, Legacy)
             ],
-            "url": url,
-            "preferredTransport": "JSONRPC",
-            "protocolVersion": "0.3.0",
             "capabilities": {"streaming": False, "pushNotifications": False},
-            "securitySchemes": {
-                "bearer": {"httpAuthSecurityScheme": bearer, "type": "http", **bearer}
-            },
+            "securitySchemes": {"bearer": {"httpAuthSecurityScheme": BEARER}},
             "securityRequirements": [{"schemes": {"bearer": {"list": []}}}],
-            "security": [{"bearer": []}],
-            "defaultInputModes": ["application/json"],
+            "defaultInputModes": ["application/json", "text/plain"],
             "defaultOutputModes": ["application/json", "text/plain"],
             "skills": Raw(skills),
         }
 
 
+def _legacy_fields(url: str) -> Json:
+    return {
+        "url": url,
+        "preferredTransport": "JSONRPC",
+        "protocolVersion": "0.3.0",
+        "securitySchemes": {"bearer": {"httpAuthSecurityScheme": BEARER, "type": "http", **BEARER}},
+        "security": [{"bearer": []}],
+    }
+
+
 def _skill(tool: Tool) -> Json:
-    # A skill has no field for a schema, and the description is what a calling model reads.
-    schema = msgspec.json.encode(tool.input_schema).decode()
     return {
         "id": tool.name,
         "name": tool.title or tool.name,
-        "description": f"{tool.description}\n\nArguments, as JSON Schema: {schema}".lstrip(),
+        "description": described(tool),
         "tags": [tool.package.id],
     }

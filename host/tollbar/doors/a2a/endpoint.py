@@ -49,17 +49,22 @@ class Endpoint:
         await response(scope, receive, send)
 
 
-def _version(scope: Scope) -> Current:
+def asked_version(scope: Scope) -> str:
+    """Without its patch number. A client that names none speaks 0.3."""
     asked = b",".join(header_values(scope, b"a2a-version")).decode("latin-1")
     if not asked and scope.get("query_string"):
         asked = QueryParams(scope["query_string"]).get("A2A-Version", "")
     match = WITH_PATCH.fullmatch(asked.strip() or Legacy.name)
-    if match is None or match[1] not in VERSIONS:
+    return match[1] if match else asked
+
+
+def _version(scope: Scope) -> Current:
+    if (asked := asked_version(scope)) not in VERSIONS:
         raise RpcError(
             Code.VERSION_NOT_SUPPORTED,
             f"A2A-Version {asked[:40]!r} is not supported: use {' or '.join(VERSIONS)}.",
         )
-    return VERSIONS[match[1]]
+    return VERSIONS[asked]
 
 
 def _method(envelope: Envelope, version: Current) -> Method:

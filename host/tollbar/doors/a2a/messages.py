@@ -1,7 +1,9 @@
 """What a client sends. One set of shapes reads both versions, and ignores what it does not know."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
 from datetime import datetime
+from itertools import islice
 from typing import Annotated, Any, Literal, TypeVar, cast
 
 import msgspec
@@ -9,11 +11,13 @@ from msgspec import UNSET, Meta, Raw, Struct, UnsetType
 
 from tollbar.calls.numbers import whole_as_integer
 from tollbar.doors.a2a.errors import Code, RpcError
+from tollbar.doors.http import check_containers
 
 T = TypeVar("T")
 Length = Annotated[int, Meta(ge=0)]
 
-HOW_TO_CALL = 'Send one data part, {"skill": NAME, "arguments": {...}}.'
+HOW_TO_CALL = 'Send {"skill": NAME, "arguments": {...}} as one data part, or as the whole text.'
+_FENCED = re.compile(r"```(?:json)?(.*)```", re.S | re.I)
 
 
 class Shape(Struct, frozen=True, kw_only=True, rename="camel"):
@@ -98,23 +102,41 @@ def read_params(params: Raw, shape: type[T]) -> T:
         raise RpcError(Code.JSON_PARSE, "The request's JSON is nested too deeply.") from None
 
 
-def read_call(message: Message) -> Call:
-    """Text beside the call is ignored: clients add it for people to read."""
+def read_call(message: Message, most_containers: int) -> Call | None:
+    """None if there is only prose. Text beside a call is ignored: clients add it for people."""
     parts = message.parts
+    if any(each is not None for part in parts for each in (part.raw, part.url, part.file)):
+        raise RpcError(Code.CONTENT_TYPE_NOT_SUPPORTED, f"This agent reads no files. {HOW_TO_CALL}")
+    texts = [part.text for part in parts if part.text is not None]
     data = [part.data for part in parts if part.data is not UNSET]
-    has_file = any(each is not None for p in parts for each in (p.raw, p.url, p.file))
-    if has_file or (not data and any(part.text is not None for part in parts)):
-        raise RpcError(
-            Code.CONTENT_TYPE_NOT_SUPPORTED, f"This agent reads no prose or files. {HOW_TO_CALL}"
-        )
+    data = data or list(islice(_calls_in(texts, most_containers), 2))
+    if texts and not data:
+        return None
     if len(data) != 1:
-        raise RpcError(Code.INVALID_PARAMS, f"The message has {len(data)} calls. {HOW_TO_CALL}")
+        count = "several calls" if data else "no call"
+        raise RpcError(Code.INVALID_PARAMS, f"The message has {count}. {HOW_TO_CALL}")
     try:
         return msgspec.convert(data[0], Call)
     except msgspec.ValidationError as error:
         raise RpcError(Code.INVALID_PARAMS, f"{str(error)[:300]}. {HOW_TO_CALL}") from None
 
 
+def _calls_in(texts: list[str], most_containers: int) -> Iterator[Any]:
+    """JSON that prose only quotes is no call: the prose may say not to run it."""
+    for text in map(str.strip, texts):
+        encoded = (fenced[1] if (fenced := _FENCED.fullmatch(text)) else text).strip().encode()
+        if not encoded.startswith(b"{"):
+            continue
+        check_containers(encoded, most_containers)
+        try:
+            value = _read_json(encoded)
+        except (msgspec.DecodeError, RecursionError):
+            continue
+        if "skill" in value:
+            yield value
+
+
+_read_json = msgspec.json.Decoder(float_hook=whole_as_integer).decode
 _read_envelope = msgspec.json.Decoder(Envelope).decode
 # Protocol buffers have only floats, so the official clients send 1 as 1.0.
 _PARAMS: Mapping[type, msgspec.json.Decoder[Any]] = {

@@ -13,6 +13,7 @@ from tollbar.admin.history.tasks import changed_at
 from tollbar.calls import Origin, Outcome
 from tollbar.calls.calls import invocation_id
 from tollbar.doors.a2a.errors import Code, RpcError
+from tollbar.doors.a2a.guidance import guidance
 from tollbar.doors.a2a.messages import (
     Call,
     Configuration,
@@ -28,6 +29,7 @@ from tollbar.doors.services import Services
 from tollbar.errors import InvalidRequest, TaskIndeterminate
 from tollbar.gate import Caller
 from tollbar.ledger.outcome import recall
+from tollbar.packages.surfaces import Tool
 from tollbar.store.receipts import Receipt, Status
 
 PAGE_SIZE = 50
@@ -68,30 +70,31 @@ async def send_message(request: Request) -> Json:
         raise RpcError(
             Code.UNSUPPORTED_OPERATION, "A task is one call: send a new message, with no taskId."
         )
-    call, context = read_call(message), _context(message.context_id)
-    origin = Origin("a2a", message.message_id, context=context)
+    services, caller, version = request.services, request.caller, request.version
+    call = read_call(message, services.settings.limits.json_containers)
+    context, episode = _context(message.context_id), caller.session.episode
+    if call is None:
+        return version.answered(guidance(services.gate.list(caller, Tool)), context or episode)
+    started = asyncio.Event()
+    origin = Origin("a2a", message.message_id, context=context, started=started.set)
     if options.return_immediately or options.blocking is False:
-        outcome = await _start(request, call, origin)
+        outcome = await _start(request, call, origin, started)
     else:
-        outcome = await request.services.calls.tool(
-            request.caller, call.skill, call.arguments, origin
-        )
-    version = request.version
-    return version.sent(
-        version.task(outcome, context or request.caller.session.episode, time.time())
-    )
+        outcome = await services.calls.tool(caller, call.skill, call.arguments, origin)
+    if not started.is_set() and outcome.status != "denied":
+        # A replay: a task stays in the context in which it began.
+        context = (await _own(request, message.message_id)).context
+    return version.sent(version.task(outcome, context or episode, time.time()))
 
 
-async def _start(request: Request, call: Call, origin: Origin) -> Outcome:
+async def _start(request: Request, call: Call, origin: Origin, started: asyncio.Event) -> Outcome:
     """Wait only until the call is charged and recorded, or refused."""
-    calls, caller, started = request.services.calls, request.caller, asyncio.Event()
-    origin = structs.replace(origin, started=started.set)
+    calls, caller = request.services.calls, request.caller
     answer = asyncio.create_task(calls.tool(caller, call.skill, call.arguments, origin))
     if request.share:
         request.share.hold()
 
     def ended(answer: asyncio.Task[Outcome]) -> None:
-        started.set()
         if request.share:
             request.share.release()
         if not answer.cancelled():
@@ -99,7 +102,11 @@ async def _start(request: Request, call: Call, origin: Origin) -> Outcome:
             answer.exception()
 
     answer.add_done_callback(ended)
-    await started.wait()
+    charged = asyncio.create_task(started.wait())
+    try:
+        await asyncio.wait((answer, charged), return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        charged.cancel()
     if answer.done():
         return answer.result()
     return Outcome(invocation_id(caller.session.episode, origin.task_id), "running")

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
+from uuid import uuid4
 
 import msgspec
 from msgspec import Raw
@@ -44,6 +45,13 @@ class Current:
     def sent(self, task: Json) -> Json:
         return {"task": task}
 
+    def answered(self, text: str, context: str) -> Json:
+        """A reply that is only a message, with no task."""
+        return {"message": self._message(text, context)}
+
+    def _message(self, text: str, context: str) -> Json:
+        return {"messageId": str(uuid4()), "contextId": context, **self.said(text)}
+
     def state(self, name: str) -> str:
         return f"TASK_STATE_{name.upper()}"
 
@@ -82,6 +90,9 @@ class Legacy(Current):
 
     def sent(self, task: Json) -> Json:
         return task
+
+    def answered(self, text: str, context: str) -> Json:
+        return self._message(text, context)
 
     def state(self, name: str) -> str:
         return name
