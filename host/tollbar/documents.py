@@ -1,5 +1,6 @@
 """Strict reading of the files that people write. Every refusal says where, why and what to do."""
 
+import copy
 import json
 import os
 import re
@@ -8,9 +9,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from difflib import get_close_matches
 from itertools import islice
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypeVar, get_args, get_origin
+from typing import Any, Literal, NamedTuple, TypeVar, cast, get_args, get_origin
 
 import msgspec
+
+from tollbar.unknown_keys import UnknownKey, unknown_keys
 
 T = TypeVar("T")
 
@@ -202,20 +205,38 @@ def convert(value: Any, type: type[T], text: str = "") -> T:
     try:
         return msgspec.convert(value, type)
     except msgspec.ValidationError:
-        raise Unreadable(*islice(_problems(value, type, "", text), MAX_PROBLEMS)) from None
+        unknown = list(islice(unknown_keys(value, type), MAX_PROBLEMS))
+        problems = [_unknown(each, text) for each in unknown]
+        # A key that was only misspelt is not missing too.
+        meant = {_missing(nearest(str(u.key), u.fields) or "", u.path) for u in unknown}
+        rest = _problems(without_unknown_keys(value, type), type, "", text)
+        problems += islice((each for each in rest if each not in meant), MAX_PROBLEMS)
+        raise Unreadable(*problems[:MAX_PROBLEMS]) from None
 
 
 def without_unknown_keys(value: Any, hint: Any) -> Any:
     """What is left to check once `convert` has refused the unknown keys."""
-    if _is_struct(hint) and isinstance(value, dict):
-        hints = {field.encode_name: field.type for field in msgspec.structs.fields(hint)}
-        return {k: without_unknown_keys(item, hints[k]) for k, item in value.items() if k in hints}
-    if get_origin(hint) is tuple and isinstance(value, list):
-        return [without_unknown_keys(item, get_args(hint)[0]) for item in value]
-    if get_origin(hint) not in (dict, tuple):
-        for member in get_args(hint):
-            value = without_unknown_keys(value, member)
+    value = copy.deepcopy(value)
+    for unknown in list(unknown_keys(value, hint)):
+        cast(dict[str, Any], unknown.table).pop(unknown.key, None)
     return value
+
+
+def _unknown(unknown: UnknownKey, text: str) -> Problem:
+    _, key, path, fields = unknown
+    near = nearest(str(key), fields)
+    fix = f"write {near!r}" if near else f"use one of {', '.join(fields)}"
+    for name, shape in reversed(list(fields.items())):
+        shape = getattr(shape, "type", shape)
+        members = (getattr(each, "fields", ()) for each in getattr(shape, "types", [shape]))
+        if any(field.encode_name == key for member in members for field in member):
+            fix = f"move it inside {name!r}"
+    where = f" in {path!r}" if path else ""
+    return Problem(f"the key {key!r}{where} is unknown", fix, line_of(text, str(key)))
+
+
+def _missing(key: str, path: str) -> Problem:
+    return Problem(f"the key {key!r}{f' in {path!r}' if path else ''} is missing", "add it")
 
 
 def _problems(value: Any, hint: Any, path: str, text: str) -> Iterator[Problem]:
@@ -247,31 +268,12 @@ def _struct_problems(
     value: Mapping[str, Any], struct: Any, path: str, text: str
 ) -> Iterator[Problem]:
     fields = {field.encode_name: field for field in msgspec.structs.fields(struct)}
-    where = f" in {path!r}" if path else ""
-    meant = set()
     for key, item in value.items():
         if key in fields:
             yield from _problems(item, fields[key].type, f"{path}.{key}".lstrip("."), text)
-            continue
-        meant.add(near := nearest(str(key), fields))
-        if parent := _parent_of(key, fields):
-            fix = f"move it inside {parent!r}"
-        else:
-            fix = f"write {near!r}" if near else f"use one of {', '.join(fields)}"
-        yield Problem(f"the key {key!r}{where} is unknown", fix, line_of(text, str(key)))
     for key, field in fields.items():
-        if field.required and key not in value and key not in meant:
-            yield Problem(f"the key {key!r}{where} is missing", "add it")
-
-
-def _parent_of(key: str, fields: Mapping[str, msgspec.structs.FieldInfo]) -> str | None:
-    for name, field in fields.items():
-        hints = (
-            () if get_origin(field.type) in (tuple, dict) else (field.type, *get_args(field.type))
-        )
-        if any(key in getattr(hint, "__struct_encode_fields__", ()) for hint in hints):
-            return name
-    return None
+        if field.required and key not in value:
+            yield _missing(key, path)
 
 
 def _wrong_value(message: str, hint: Any, path: str, text: str) -> Problem:

@@ -1,9 +1,14 @@
 """The host's expected errors. A class's name and status are what a caller sees."""
 
-from tollbar_sdk.errors import Forbidden, TollbarError, ToolError
+from collections.abc import Mapping
+
+from tollbar_sdk.errors import CannotAsk, Forbidden, TollbarError, ToolError
 
 __all__ = [
+    "ApprovalRequired",
     "BudgetExhausted",
+    "Cancelled",
+    "CannotAsk",
     "Conflict",
     "Forbidden",
     "HeadConflict",
@@ -13,6 +18,7 @@ __all__ = [
     "InvalidSession",
     "MethodNotAllowed",
     "NotFound",
+    "SecretRequired",
     "SessionAbsent",
     "SessionExpired",
     "SessionUnknown",
@@ -56,6 +62,31 @@ class SessionExpired(TollbarError):
 
 class BudgetExhausted(TollbarError):
     status = 403
+    retry_after: int | None = None
+    """Seconds until there is room again, if there will be."""
+
+
+class PersonRequired(TollbarError):
+    """The call did not run, and can be made again once a person has acted on a page."""
+
+    status = 403
+
+    def __init__(self, message: str, details: Mapping[str, str] | None = None) -> None:
+        super().__init__(message)
+        self.details = dict(details or {})
+        """What doors send beside the message: `url`, and for an approval `approvalId`."""
+
+
+class ApprovalRequired(PersonRequired):
+    pass
+
+
+class SecretRequired(PersonRequired):
+    pass
+
+
+class Cancelled(TollbarError):
+    status = 409
 
 
 class NotFound(TollbarError):
@@ -114,3 +145,13 @@ class Timeout(TollbarError):
 
 class SetupError(TollbarError):
     """The operator must change something: a flag, the config, the store or a package."""
+
+
+def details_of(error: TollbarError | None) -> dict[str, str]:
+    return error.details if isinstance(error, PersonRequired) else {}
+
+
+def rebuilt(name: str, message: str, details: Mapping[str, str] | None = None) -> TollbarError:
+    """An error from its class's name, as a receipt keeps it."""
+    kind: type[TollbarError] = globals()[name] if name in __all__ else InternalError
+    return kind(message, details) if issubclass(kind, PersonRequired) else kind(message)

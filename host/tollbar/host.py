@@ -19,15 +19,20 @@ from tollbar.admin.context import AdminContext
 from tollbar.calls import Calls
 from tollbar.doors.address import Address
 from tollbar.doors.app import App
+from tollbar.doors.occupancy import Occupancy
 from tollbar.doors.services import Services
-from tollbar.errors import Conflict, SetupError, TollbarError
+from tollbar.errors import Conflict, SetupError
 from tollbar.gate import Authenticator, Gate
 from tollbar.gate.authenticator import Authenticate
+from tollbar.packages.invoker import Runner
 from tollbar.packages.registry import Registry
+from tollbar.runtime.exits import contain_exits
+from tollbar.runtime.functions import Functions
 from tollbar.runtime.lifespans import Lifespans
 from tollbar.runtime.startup import start_packages
 from tollbar.settings import Settings, load_settings
 from tollbar.store import Store, store_at
+from tollbar_sdk.errors import TollbarError
 
 POLL_SECONDS = 1
 TALLY_SECONDS = 60
@@ -111,17 +116,27 @@ class Host:
         async with AsyncExitStack() as stack:
             stack.callback(self._store.close)
             await to_thread.run_sync(self._open)
+            contain_exits()
             lifespans = self._new_lifespans()
             stack.push_async_callback(lifespans.close, self._settings.limits.call_seconds)
             await start_packages(self._registry, lifespans)
             worker = await to_thread.run_sync(self._store.enlist)
-            calls = Calls(self._registry, self._gate, self._authenticator, lifespans, worker)
+            functions = Functions(self._registry, lifespans, worker)
+            stack.callback(functions.close)
+            runners: dict[str, Runner] = {"host": functions}
+            calls = Calls(self._registry, self._gate, self._authenticator, runners, worker)
             stack.push_async_callback(calls.close)
             stack.callback(asyncio.create_task(self._watch_sources()).cancel)
             stack.push_async_callback(self._record_failures)
             stack.callback(asyncio.create_task(self._tally_failures()).cancel)
             self._services = Services(
-                self._settings, self._address, self._store, self._authenticator, self._gate, calls
+                self._settings,
+                self._address,
+                self._store,
+                self._authenticator,
+                self._gate,
+                calls,
+                Occupancy(self._settings.limits.calls_in_flight),
             )
             self.app.open(self._services)
             stack.callback(self.app.close)

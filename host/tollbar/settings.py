@@ -1,5 +1,6 @@
 """The operator's `tollbar.toml`."""
 
+import re
 from collections.abc import Mapping
 from os import PathLike, fspath
 from os.path import expanduser
@@ -23,6 +24,12 @@ from tollbar.errors import SetupError
 MIB = 1024 * 1024
 Count = Annotated[int, Meta(gt=0)]
 Seconds = Annotated[float, Meta(gt=0)]
+
+
+def seconds_in(duration: str) -> int | None:
+    """Of `90`, `30m`, `8h` or `7d`. `None` for anything else."""
+    found = re.fullmatch(r"0*([1-9][0-9]{0,99})([smhd]?)", duration)
+    return int(found[1]) * {"m": 60, "h": 3600, "d": 86_400}.get(found[2], 1) if found else None
 
 
 class Section(Struct, frozen=True, kw_only=True, rename="kebab", forbid_unknown_fields=True):

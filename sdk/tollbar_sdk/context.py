@@ -81,6 +81,7 @@ class _Facts(Protocol[Config, State]):
     def config(self) -> Config: ...
     @property
     def state(self) -> State: ...
+
     @property
     def log(self) -> logging.LoggerAdapter[logging.Logger]:
         """Writes to the host's log, with the invocation id."""

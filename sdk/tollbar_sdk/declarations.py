@@ -143,6 +143,6 @@ def lifespan(function: F, /) -> F:
 
 
 def config(struct: C, /) -> C:
-    """Mark the Struct or pydantic model that `[packages.ID]` in `tollbar.toml` is validated into."""
+    """Mark the Struct or pydantic model for `[packages.ID]` in `tollbar.toml`."""
     setattr(struct, CONFIG_MARK, True)
     return struct

@@ -16,7 +16,7 @@ hookimpl = pluggy.HookimplMarker("tollbar")
 
 
 class Call(Struct, frozen=True, kw_only=True):
-    """A call to a tool, route or workflow that has passed the gate."""
+    """A call that has passed the gate. `arguments` are what the handler will get, as JSON."""
 
     invocation_id: str
     session: Session

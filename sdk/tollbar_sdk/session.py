@@ -3,22 +3,30 @@
 from datetime import datetime
 
 from msgspec import Struct
+from msgspec.structs import force_setattr
 
 
 class Grant(Struct, frozen=True):
     """Lends one feature (the effect) for one effect scope, up to a budget.
 
-    A budget of `None` is unlimited. A daily one starts again at midnight UTC.
+    A budget of `None` is unlimited. One with a period starts again each `minute`, `hour`, `day` or
+    `month`, in UTC. `daily` says the same as the period `day`.
     """
 
     effect: str
     scope: str
     budget: int | None
     daily: bool = False
+    period: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.daily != (self.period == "day"):
+            force_setattr(self, "period", self.period or "day")
+            force_setattr(self, "daily", self.period == "day")
 
     def __str__(self) -> str:
         budget = "unlimited" if self.budget is None else self.budget
-        return f"{self.effect}={self.scope}:{budget}{'/day' if self.daily else ''}"
+        return f"{self.effect}={self.scope}:{budget}{f'/{self.period}' if self.period else ''}"
 
 
 class Session(Struct, frozen=True, kw_only=True):

@@ -101,5 +101,7 @@ def refusal(response):
 def admin_as(running, token):
     """The administration functions as a request would have them just after signing in."""
     services = running.host._services
-    signing_in = asyncio.run_coroutine_threadsafe(services.sessions.resolve(token), running.loop)
+    signing_in = asyncio.run_coroutine_threadsafe(
+        services.authenticator.resolve(token), running.loop
+    )
     return services.admin(signing_in.result())

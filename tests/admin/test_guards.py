@@ -5,9 +5,10 @@ import time
 import pytest
 
 from tests.admin.office import admin_as, at, mint
-from tollbar import Identity
-from tollbar.admin.admin import CallerAdmin
-from tollbar.errors import Forbidden, InvalidRequest, NotFound, SessionExpired, TollbarError
+from tollbar import Identity, TollbarError
+from tollbar.admin.admin import FullAdmin
+from tollbar.errors import InvalidRequest, NotFound, SessionExpired
+from tollbar_sdk import Forbidden
 
 MINT = {"episode": "work", "grants": ["*=*:unlimited"], "user": "owner"}
 
@@ -91,7 +92,7 @@ def test_the_system_must_say_whose_agent_it_provisions(office):
 
 def test_the_system_cannot_delegate(office):
     with pytest.raises(Forbidden, match="Only a minted session"):
-        CallerAdmin(office.admin._desk).delegation.create(grants=["*=*:1"])
+        FullAdmin(office.admin._desk).delegation.create(grants=["*=*:1"])
 
 
 @pytest.mark.parametrize("name", ["", "x" * 256, " ann", "a\nb"])

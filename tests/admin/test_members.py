@@ -5,7 +5,8 @@ import pytest
 
 from tests.admin.office import admin_as, at, mint, roles_of
 from tollbar.admin import invitations
-from tollbar.errors import Conflict, Forbidden, InvalidRequest, NotFound, SessionUnknown
+from tollbar.errors import Conflict, InvalidRequest, NotFound, SessionUnknown
+from tollbar_sdk import Forbidden
 
 
 def invite(client, user="ivy", role="member"):

@@ -1,7 +1,8 @@
 import pytest
 
 from tests.admin.office import add_folder_package, admin_as, at, mint, tools_of
-from tollbar.errors import Conflict, Forbidden, InvalidRequest, NotFound
+from tollbar.errors import Conflict, InvalidRequest, NotFound
+from tollbar_sdk import Forbidden
 
 READS = ["members", "invitations", "roles", "agents", "sessions", "packages", "features", "audit"]
 

@@ -3,7 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.admin.office import at, features_of, refusal, tools_of
-from tollbar.errors import Conflict, Forbidden, InvalidRequest
+from tollbar.errors import Conflict, InvalidRequest
+from tollbar_sdk import Forbidden
 
 
 def test_a_project_starts_with_five_roles(start):

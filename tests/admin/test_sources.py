@@ -5,9 +5,10 @@ import pytest
 from tests.admin.office import add_folder_package, at
 from tollbar import Host
 from tollbar.admin import Admin
-from tollbar.errors import Conflict, Forbidden, InvalidRequest, NotFound
+from tollbar.errors import Conflict, InvalidRequest, NotFound
 from tollbar.gate.caller import at_full_role
 from tollbar.store.projects import Rule
+from tollbar_sdk import Forbidden
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ pytestmark = pytest.mark.anyio
 async def asking(memory_budget, weight, size=1, seconds=60):
     """A request for a share, which has got as far as it can."""
     deadline = asyncio.get_running_loop().time() + seconds
-    task = asyncio.create_task(memory_budget.take(size, weight, deadline))
+    task = asyncio.create_task(memory_budget.take("ada", size, weight, deadline))
     await settle()
     return task
 

@@ -1,8 +1,8 @@
 import re
 
 import pytest
+from mcp.server.mcpserver.exceptions import ToolError
 
-from tollbar.errors import ToolError
 from tollbar.packages.lookups import fill
 
 INPUTS = {"n": 3, "text": "${steps.0.secret}", "none": None}

@@ -11,7 +11,7 @@ from tests.properties.mirror import Mirror
 from tests.properties.promises import PROMISES, Step, state_of_host, state_of_model
 from tests.properties.stage import Stage
 from tests.properties.world import Grant, Project, Role, Session
-from tollbar.errors import TollbarError
+from tollbar import TollbarError
 
 
 class Machine(RuleBasedStateMachine):

@@ -9,9 +9,9 @@ from tests.support.databases import new_database
 from tests.support.ledgers import call, change, shop
 from tests.support.processes import wait_for
 from tollbar import Host
-from tollbar.admin.backup import restore
 from tollbar.errors import SetupError
 from tollbar.store import store_at
+from tollbar.store.backups import restore
 
 
 @pytest.fixture

@@ -5,9 +5,9 @@ import pytest
 
 from tests.support import samples
 from tests.support.ledgers import call, shop
-from tollbar.admin.backup import restore
 from tollbar.errors import SetupError
 from tollbar.store import schema, store_at
+from tollbar.store.backups import restore
 
 CURRENT = len(schema.MIGRATIONS)
 each_version = pytest.mark.parametrize("version", range(1, CURRENT + 1))

@@ -10,10 +10,10 @@ import pytest
 
 from tests.support.processes import wait_for
 from tollbar import Host
-from tollbar.admin.backup import restore
 from tollbar.errors import InvalidRequest, SetupError, Unavailable
 from tollbar.settings import Limits
 from tollbar.store import store_at
+from tollbar.store.backups import restore
 from tollbar.store.postgres import TRANSACTIONS
 
 pytestmark = pytest.mark.heavy

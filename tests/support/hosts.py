@@ -1,4 +1,4 @@
-"""A real host behind a real server on loopback, in a thread of the test's process."""
+"""A real host behind the server that ships, on loopback, in a thread of the test's process."""
 
 import asyncio
 import socket
@@ -7,10 +7,10 @@ import threading
 from concurrent.futures import Future
 
 import httpx
-from hypercorn.asyncio import serve
-from hypercorn.config import Config
+import msgspec
 
 from tollbar import Host
+from tollbar.server.clients import Clients
 
 EVERYTHING = "*=*:unlimited"
 # Loading the system's certificates for every client would take longer than most tests.
@@ -33,13 +33,15 @@ class Running:
         self.loop, self._stopping = started.result()
 
     async def _serve(self, app, started):
-        config, stopping = Config(), asyncio.Event()
-        config.loglevel, config.graceful_timeout = "warning", 0.2
+        stopping, clients = asyncio.Event(), Clients(app, self.host._settings.limits)
         try:
             async with self.host:
-                config.bind = [f"fd://{self._listener.detach()}"]
+                await clients.accept(self._listener)
                 started.set_result((asyncio.get_running_loop(), stopping))
-                await serve(app, config, shutdown_trigger=stopping.wait)
+                await stopping.wait()
+                clients.limits = msgspec.structs.replace(clients.limits, stop_seconds=0.2)
+                await clients.stop_accepting()
+            await clients.close()
         except Exception as error:
             self._listener.close()
             if started.done():

@@ -43,7 +43,7 @@ class Admin:
 
     def backup(self, file: str | PathLike[str]) -> None:
         """Write a snapshot of the whole store to a new file of mode 0600, even while serving."""
-        from tollbar.admin.backup import back_up
+        from tollbar.store.backups import back_up
 
         self._context.require_system()
         back_up(self._context.registry.store, file)
@@ -54,11 +54,12 @@ class Admin:
         return Admin(replace(self._context, project=project))
 
 
-class CallerAdmin(Admin):
-    """With what only a session can do. The doors use it; it is no part of `host.admin`."""
+class FullAdmin(Admin):
+    """With what only the doors and the command line use, which is no part of `host.admin`."""
 
     def __init__(self, context: AdminContext) -> None:
         super().__init__(context)
+        self.context = context
         self.delegation = Delegation(context)
         self.tasks = Tasks(context)
         self.log = Log(context)

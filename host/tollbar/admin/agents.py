@@ -6,14 +6,15 @@ from dataclasses import replace
 from msgspec import Struct
 
 from tollbar.admin.context import Section, Transaction
-from tollbar.admin.explain.advice import command
-from tollbar.admin.members import delete_holder
-from tollbar.errors import Conflict, Forbidden, InvalidRequest, NotFound
+from tollbar.advice import command
+from tollbar.errors import Conflict, InvalidRequest, NotFound
 from tollbar.gate import Caller
 from tollbar.gate.caller import at_full_role, standing
 from tollbar.packages.surfaces import TeamMember
 from tollbar.store import new_id
-from tollbar.store.projects import Agent, check_name
+from tollbar.store.members import delete_holder, save_agent
+from tollbar.store.projects import Agent, check_distinct, check_name
+from tollbar_sdk.errors import Forbidden
 
 
 class AgentInfo(Struct, frozen=True, rename="camel"):
@@ -53,12 +54,13 @@ class Agents(Section):
             if name in tx.project.agents:
                 raise Conflict(f"There is already an agent {name!r}: choose another name.")
             agent = Agent(new_id(), name, template.role, member.id, template.name)
-            row = agent.id, tx.project.id, name, agent.role, member.id, template.name
-            tx.db.run("INSERT INTO agents VALUES (?, ?, ?, ?, ?, ?)", *row)
+            check_distinct(name, tx.project.agents, "agent")
+            save_agent(tx.db, tx.project.id, agent)
             tx.record(
                 "agent.provision",
                 name,
                 package=template.package.id,
+                private=not viewer.index.is_shared(template.package),
                 user=user,
                 role=agent.role,
                 teamMember=template.name,
@@ -72,7 +74,7 @@ class Agents(Section):
             if not _in_care(tx, agent):
                 raise Forbidden("Removing another member's agent takes project.members.")
             tx.check_priority(standing(tx.project, agent).priority)
-            delete_holder(tx, agent)
+            delete_holder(tx.db, tx.project.id, agent)
             tx.record("agent.remove", name)
 
     def _way_out(self, viewer: Caller, team_member: str, user: str) -> str:

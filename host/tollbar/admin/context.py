@@ -6,16 +6,26 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
-from tollbar.admin.explain.advice import command
-from tollbar.errors import Forbidden, InvalidRequest, NotFound
+from msgspec import structs
+
+from tollbar.advice import command
+from tollbar.errors import InvalidRequest, NotFound
 from tollbar.gate import Caller, Gate
 from tollbar.gate.caller import admit, unknown_session
 from tollbar.packages.index import Index
 from tollbar.packages.registry import Registry
 from tollbar.store import Connection, audit
 from tollbar.store.credentials import read_credential
-from tollbar.store.projects import Agent, Member, Project, lock_project, read_project, revise
+from tollbar.store.projects import (
+    Agent,
+    Member,
+    Project,
+    current_project,
+    lock_project,
+    revise,
+)
 from tollbar_sdk.access import can_assign_role, validate_role_assignment
+from tollbar_sdk.errors import Forbidden
 
 
 @dataclass(frozen=True)
@@ -64,6 +74,11 @@ class Transaction:
             )
         return (self.member(name) if kind == "user" else self.agent(name)).id
 
+    def require(self, *features: str) -> None:
+        """The caller must administer one of these, if any are given."""
+        if self.caller and features and not any(map(self.caller.administers, features)):
+            raise Forbidden(f"This takes the feature {features[0]}, with a grant of scope *.")
+
     def own_holder(self) -> Member | Agent | None:
         """The caller's own member or agent; `None` for the system."""
         if self.caller is None:
@@ -77,7 +92,10 @@ class Transaction:
         if self.caller:
             session = self.caller.session
             actor = f"agent:{session.agent}" if session.agent else f"user:{session.user}"
-        audit.record(self.db, self.project.id, action, subject, actor=actor, **detail)
+        client = self.caller.credential.client if self.caller else None
+        audit.record(
+            self.db, self.project.id, action, subject, actor=actor, client=client, **detail
+        )
 
 
 @dataclass(frozen=True)
@@ -106,7 +124,7 @@ class AdminContext:
     def read(self, *features: str) -> Iterator[Transaction]:
         """A snapshot, for a caller who administers one of the features, if any are given."""
         with self.registry.store.read() as db:
-            yield self._transaction(db, read_project(db, self.project), features)
+            yield self._transaction(db, current_project(db, self.project, self._known()), features)
 
     @contextmanager
     def survey(self, *features: str) -> Iterator[tuple[Transaction, Index]]:
@@ -119,9 +137,12 @@ class AdminContext:
     def change(self, *features: str, revises: bool = True) -> Iterator[Transaction]:
         """As `read`, but no one else can change the project until the block ends."""
         with self.registry.store.write() as db:
-            yield self._transaction(db, lock_project(db, self.project), features)
+            yield self._transaction(db, lock_project(db, self.project, self._known()), features)
             if revises:
                 revise(db, self.project)
+
+    def _known(self) -> Project | None:
+        return self.caller.index.project if self.caller else None
 
     def _transaction(
         self, db: Connection, project: Project, features: tuple[str, ...]
@@ -134,10 +155,11 @@ class AdminContext:
             # A new index each time would push other callers' listings out of the gate's cache.
             if index.project.revision != project.revision:
                 index = replace(index, project=project)
-            caller = admit(caller.credential, index, caller.identity)
-            if features and not any(map(caller.administers, features)):
-                raise Forbidden(f"This takes the feature {features[0]}, with a grant of scope *.")
-        return Transaction(db, project, caller)
+            admitted = admit(caller.credential, index, caller.identity)
+            caller = structs.replace(admitted, absences=caller.absences)
+        tx = Transaction(db, project, caller)
+        tx.require(*features)
+        return tx
 
 
 class Section:

@@ -41,14 +41,21 @@ class Features(Section):
         """The host's features, then each package's."""
         with self._context.survey(*package_visibility.FEATURES) as (tx, index):
             consumers: dict[str, dict[Consumer, None]] = defaultdict(dict)
+            rows = list(catalog(index, tx.caller))
+            known = {row.id for row in rows}
             for surface in package_visibility.surfaces(self._context.gate, index, tx):
+                # An owner must be able to grant what is required, even if nothing provides it.
+                for id in surface.requires:
+                    if id not in known:
+                        known.add(id)
+                        rows.append(
+                            _row(ProvidedFeature(id=id), surface.package.id, provided=False)
+                        )
                 gates = _gates(index, surface.package) if isinstance(surface, Overview) else ()
                 for feature in filter(None, (*surface.requires, *gates)):
                     consumers[feature][Consumer(surface.kind, surface.name)] = None
-            return [
-                structs.replace(each, consumers=[*consumers[each.id]])
-                for each in catalog(index, tx.caller)
-            ]
+            rows.sort(key=lambda row: row.package or "")
+            return [structs.replace(each, consumers=[*consumers[each.id]]) for each in rows]
 
     def in_use(self) -> set[str]:
         """The catalog's ids, and every other feature that a surface or a URI policy requires."""

@@ -6,15 +6,14 @@ from collections.abc import Sequence
 
 from msgspec import Struct, structs
 
-from tollbar.admin.context import Transaction
+from tollbar.admin.context import AdminContext, Transaction
 from tollbar.packages.index import Index
 from tollbar.packages.package import Fault, Package
 from tollbar.packages.surfaces import Loaded
-from tollbar.store.boots import Boot, last_boot
+from tollbar.store.boots import Boot, last_boot, stuck_threads
 from tollbar_sdk.access import has_feature
 
 _ABSOLUTE_PATH = re.compile(r"""(?<![\w:/.~-])(?:/|[A-Za-z]:\\)[^\s'"),;]+""")
-_IN_PROJECT = re.compile(r"in the project ([\w-]+), ")
 
 
 class Health(Struct, frozen=True):
@@ -25,12 +24,15 @@ class Health(Struct, frozen=True):
     dormant: bool
     drift: str | None
     """How the package differs from what the host last started with."""
+    stuck: int
+    """Threads that still run a function after its timeout."""
 
 
 class Examiner:
     """A caller is talking to the running host. The system may be a command that runs beside it."""
 
-    def __init__(self, tx: Transaction, index: Index) -> None:
+    def __init__(self, context: AdminContext, tx: Transaction, index: Index) -> None:
+        self._stuck = stuck_threads(tx.db, context.live_workers(tx))
         self._caller = tx.caller
         self._index = index
         self._boot = None if tx.caller else last_boot(tx.db)
@@ -38,10 +40,12 @@ class Examiner:
     def health(self, loaded: Loaded) -> Health:
         package, quarantined = loaded.package, loaded.state == "quarantined"
         boot = self._boot if package.origin != "folder" else None
-        then = boot.quarantined.get(package.id, []) if boot and not quarantined else []
+        here = boot.in_projects.get(self._index.project.id, {}) if boot else {}
+        then = (boot.quarantined | here).get(package.id, []) if boot and not quarantined else []
         dormant = package.id in boot.dormant if boot else loaded.state == "dormant"
         drift = _drift(package, boot) if boot and not quarantined else None
-        return Health(self._faults(loaded), then, quarantined or bool(then), dormant, drift)
+        stuck = self._stuck[package.id]
+        return Health(self._faults(loaded), then, quarantined or bool(then), dormant, drift, stuck)
 
     def without_paths(self, text: str, package: Package) -> str:
         """For a caller, paths in the package become relative, and all others go."""
@@ -70,13 +74,6 @@ class Examiner:
         return [self._told(fault, loaded.package) for fault in shown]
 
     def _told(self, fault: Fault, package: Package) -> Fault:
-        where = _IN_PROJECT.match(fault.cause)
-        if where and where[1] != self._index.project.id:
-            return Fault(
-                file="the package's folder",
-                cause="it could not start on this host",
-                fix="ask the operator, whose log has the cause",
-            )
         file, cause, fix = (
             self.without_paths(text, package) for text in (fault.file, fault.cause, fault.fix)
         )

@@ -7,14 +7,20 @@ from datetime import datetime
 from msgspec import Struct
 
 from tollbar.admin.context import Section, Transaction, moment
-from tollbar.admin.explain.advice import command
 from tollbar.admin.members import check_not_member
-from tollbar.errors import Forbidden, NotFound
+from tollbar.advice import command
+from tollbar.errors import NotFound
 from tollbar.gate.caller import at_full_role
-from tollbar.packages.index import Index, PackageSet
-from tollbar.store import Connection
-from tollbar.store.projects import check_name, scope_of
+from tollbar.packages.index import Index
+from tollbar.store.members import (
+    Invitation,
+    delete_invitation,
+    pending_invitations,
+    save_invitation,
+)
+from tollbar.store.projects import Project, check_distinct, check_name, scope_of
 from tollbar_sdk.access import can_assign_role
+from tollbar_sdk.errors import Forbidden
 
 LIFETIME_SECONDS = 7 * 24 * 3600
 
@@ -25,31 +31,31 @@ class InvitationInfo(Struct, frozen=True, rename="camel"):
     invited_by: str
     expires_at: datetime
 
-
-class _Invitation(Struct, frozen=True):
-    user: str
-    role: str
-    inviter: str
-    expires_at: float
+    problem: str | None = None
+    """Why it can no longer be accepted, if it cannot."""
 
 
-def _pending(db: Connection, project: str) -> dict[str, _Invitation]:
-    query = (
-        "SELECT name, role, inviter, expires_at FROM invitations "
-        "WHERE project = ? AND expires_at > ? ORDER BY name"
+def _info(tx: Transaction, invitation: Invitation) -> InvitationInfo:
+    inviter, expiry = (
+        scope_of(tx.project.holders[invitation.inviter]),
+        moment(invitation.expires_at),
     )
-    return {row[0]: _Invitation(*row) for row in db.rows(query, project, time.time())}
+    problem = _problem(tx.project, invitation)
+    return InvitationInfo(invitation.name, invitation.role, inviter, expiry, problem)
 
 
-def _info(tx: Transaction, invitation: _Invitation) -> InvitationInfo:
-    inviter = scope_of(tx.project.holders[invitation.inviter])
-    return InvitationInfo(invitation.user, invitation.role, inviter, moment(invitation.expires_at))
+def _problem(project: Project, invitation: Invitation) -> str | None:
+    inviter = at_full_role(project.holders[invitation.inviter], Index(project))
+    strong = can_assign_role(inviter.session.priority, project.role(invitation.role).priority)
+    if strong and inviter.administers("project.members"):
+        return None
+    return f"Whoever invited {invitation.name!r} can no longer give the role {invitation.role!r}"
 
 
 class Invitations(Section):
     def list(self) -> Sequence[InvitationInfo]:
         with self._context.read("project.members") as tx:
-            return [_info(tx, each) for each in _pending(tx.db, tx.project.id).values()]
+            return [_info(tx, each) for each in pending_invitations(tx.db, tx.project.id).values()]
 
     def create(self, user: str, *, role: str) -> InvitationInfo:
         """Replaces the user's earlier invitation, if the caller could withdraw that."""
@@ -60,42 +66,31 @@ class Invitations(Section):
             if (inviter := tx.own_holder()) is None:
                 raise Forbidden("An invitation needs an inviter: the system adds a member at once.")
             check_not_member(tx, user)
-            if earlier := _pending(tx.db, tx.project.id).get(user):
+            if earlier := pending_invitations(tx.db, tx.project.id).get(user):
                 tx.check_roles(earlier.role)
-            invitation = _Invitation(user, role, inviter.id, time.time() + LIFETIME_SECONDS)
-            _delete(tx, user)
-            row = tx.project.id, user, role, inviter.id, invitation.expires_at
-            tx.db.run("INSERT INTO invitations VALUES (?, ?, ?, ?, ?)", *row)
-            tx.record("invitation.create", user, role=role)
+            check_distinct(user, pending_invitations(tx.db, tx.project.id), "invited user")
+            invitation = Invitation(user, role, inviter.id, time.time() + LIFETIME_SECONDS)
+            save_invitation(tx.db, tx.project.id, invitation)
+            tx.record(
+                "invitation.create", user, role=role, **{"was": earlier.role} if earlier else {}
+            )
             return _info(tx, invitation)
 
     def remove(self, user: str) -> None:
         with self._context.change("project.members", revises=False) as tx:
-            if (invitation := _pending(tx.db, tx.project.id).get(user)) is None:
+            if (invitation := pending_invitations(tx.db, tx.project.id).get(user)) is None:
                 raise NotFound(f"{user[:255]!r} has no invitation.")
             tx.check_roles(invitation.role)
-            _delete(tx, user)
+            delete_invitation(tx.db, tx.project.id, user)
             tx.record("invitation.remove", user)
 
 
-def _delete(tx: Transaction, user: str) -> None:
-    tx.db.run("DELETE FROM invitations WHERE project = ? AND name = ?", tx.project.id, user)
-
-
-def invited_role(tx: Transaction, user: str) -> str | None:
-    """The role that the user was invited to, if the inviter could still invite them now."""
-    if (invitation := _pending(tx.db, tx.project.id).get(user)) is None:
-        return None
-    project = tx.project
-    inviter = at_full_role(
-        project.holders[invitation.inviter], Index(project, PackageSet(()), PackageSet(()))
-    )
-    priority = project.role(invitation.role).priority
-    if inviter.administers("project.members") and can_assign_role(
-        inviter.session.priority, priority
-    ):
-        return invitation.role
-    raise Forbidden(
-        f"Whoever invited {user!r} can no longer give the role {invitation.role!r}: "
-        f"invite them again, or use `{command(project.id, 'member add')}`."
-    )
+def open_invitation(tx: Transaction, user: str) -> Invitation | None:
+    """The user's invitation, if they have one. Raises unless the inviter could still make it."""
+    invitation = pending_invitations(tx.db, tx.project.id).get(user)
+    if invitation and (problem := _problem(tx.project, invitation)):
+        fix = command(tx.project.id, "member add")
+        raise Forbidden(f"{problem}: invite them again, or use `{fix}`.")
+    if invitation:
+        check_not_member(tx, user)
+    return invitation

@@ -2,20 +2,41 @@
 
 from collections.abc import Sequence
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from tollbar.admin.context import Section, Transaction
-from tollbar.admin.explain.advice import command
+from tollbar.admin.context import AdminContext, Section, Transaction
 from tollbar.admin.roles import OWNER
-from tollbar.errors import Conflict, Forbidden
+from tollbar.advice import command
+from tollbar.errors import Conflict
 from tollbar.store import Connection, new_id
-from tollbar.store.projects import Agent, Member, check_name
+from tollbar.store.members import delete_holder, save_member
+from tollbar.store.projects import Member, check_distinct, check_name, scope_of
+from tollbar_sdk.errors import Forbidden
 
 
 class MemberInfo(Struct, frozen=True, rename="camel"):
     user: str
     role: str
     priority: int
+
+
+class Removal(Struct, frozen=True, rename="camel"):
+    """What removing a member would take with them."""
+
+    agents: Sequence[str]
+    stranded: int
+    """How many packages and sources are scoped to them or their agents, and would reach nobody."""
+
+
+def foresee_removal(context: AdminContext, user: str) -> Removal:
+    with context.read("project.members") as tx:
+        member, project = tx.member(user), tx.project
+        tx.check_roles(member.role)
+    agents = [agent for agent in project.agents.values() if agent.member == member.id]
+    scopes = {scope_of(member), *map(scope_of, agents)}
+    held = [each.scope for each in project.placements.values()]
+    held += [each.scope for each in project.sources.values()]
+    return Removal(sorted(agent.name for agent in agents), sum(map(scopes.__contains__, held)))
 
 
 class Members(Section):
@@ -44,20 +65,21 @@ class Members(Section):
     def set_role(self, user: str, role: str) -> MemberInfo:
         check_name(role, "role")
         with self._context.change("project.members") as tx:
-            member = _changeable(tx, user, role)
+            member = changeable(tx, user, role)
             tx.check_roles(role)
-            tx.db.run("UPDATE members SET role = ? WHERE id = ?", role, member.id)
-            tx.record("member.set-role", user, role=role, was=member.role)
+            save_member(tx.db, tx.project.id, structs.replace(member, role=role, ruled=0))
+            if role != member.role:
+                tx.record("member.set-role", user, role=role, was=member.role)
             return _info(tx, user, role)
 
     def remove(self, user: str) -> None:
         """Also ends their sessions, agents and invitations."""
         with self._context.change("project.members") as tx:
-            member = _changeable(tx, user, None)
+            member = changeable(tx, user, None)
             for agent in tx.project.agents.values():
                 if agent.member == member.id:
-                    delete_holder(tx, agent)
-            delete_holder(tx, member)
+                    delete_holder(tx.db, tx.project.id, agent)
+            delete_holder(tx.db, tx.project.id, member)
             tx.record("member.remove", user, was=member.role)
 
 
@@ -65,7 +87,7 @@ def _info(tx: Transaction, user: str, role: str) -> MemberInfo:
     return MemberInfo(user, role, tx.project.role(role).priority)
 
 
-def _changeable(tx: Transaction, user: str, new_role: str | None) -> Member:
+def changeable(tx: Transaction, user: str, new_role: str | None) -> Member:
     member = tx.member(user)
     if tx.caller and tx.caller.session.user == user:
         raise Forbidden("Nobody changes their own role or membership: ask someone else.")
@@ -81,19 +103,10 @@ def check_not_member(tx: Transaction, user: str) -> None:
         fix = command(tx.project.id, "member set-role")
         raise Conflict(f"{user!r} is already a member: change their role with `{fix}`.")
 
+    check_distinct(user, tx.project.members, "member")
+
 
 def insert_member(db: Connection, project: str, user: str, role: str) -> Member:
     member = Member(new_id(), user, role)
-    db.run("INSERT INTO members VALUES (?, ?, ?, ?)", member.id, project, user, role)
-    # Left standing, an invitation would bring the user back after a removal.
-    db.run("DELETE FROM invitations WHERE project = ? AND name = ?", project, user)
+    save_member(db, project, member)
     return member
-
-
-def delete_holder(tx: Transaction, holder: Member | Agent) -> None:
-    """What was scoped to the holder stays bound to its id, and so reaches nobody."""
-    project = tx.project.id
-    tx.db.run("DELETE FROM credentials WHERE project = ? AND holder = ?", project, holder.id)
-    tx.db.run("DELETE FROM invitations WHERE project = ? AND inviter = ?", project, holder.id)
-    table = "agents" if isinstance(holder, Agent) else "members"
-    tx.db.run(f"DELETE FROM {table} WHERE id = ?", holder.id)

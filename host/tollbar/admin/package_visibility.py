@@ -26,9 +26,14 @@ def package_ids(gate: Gate, caller: Caller) -> set[str]:
 
 
 def surfaces(gate: Gate, index: Index, tx: Transaction) -> Sequence[Surface]:
-    """Every surface for the system; for a caller, only those that they could see anyway."""
+    """Those that the caller sees, and with `project.roles` all of the project-scoped packages'."""
+    if (caller := tx.caller) is None:
+        return [surface for kind in KINDS.values() for surface in index.surfaces(kind)]
+    seen = {surface for kind in KINDS.values() for surface in gate.list(caller, kind)}
+    explains = caller.administers("project.roles")
     return [
         surface
         for kind in KINDS.values()
-        for surface in (gate.list(tx.caller, kind) if tx.caller else index.surfaces(kind))
+        for surface in index.surfaces(kind)
+        if surface in seen or (explains and index.is_shared(surface.package))
     ]

@@ -2,21 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Literal
 
 from msgspec import UNSET, Struct, UnsetType
 
 from tollbar.admin import package_visibility
 from tollbar.admin.context import Section, Transaction
-from tollbar.admin.explain.advice import command, way_out
 from tollbar.admin.features import catalog
 from tollbar.admin.health import Examiner, Health
+from tollbar.advice import command, way_out
 from tollbar.errors import InvalidRequest, NotFound
 from tollbar.packages.features import is_platform
 from tollbar.packages.index import Index
 from tollbar.packages.package import Fault, Package
 from tollbar.packages.surfaces import Loaded
-from tollbar.store.projects import read_project
+from tollbar.store.projects import place_package, read_project
 
 State = Literal["active", "disabled", "dormant", "quarantined"]
 
@@ -48,7 +49,7 @@ class Packages(Section):
 
     def list(self) -> Sequence[PackageInfo]:
         with self._context.survey(*package_visibility.FEATURES) as (tx, index):
-            examiner = Examiner(tx, index)
+            examiner = Examiner(self._context, tx, index)
             found = sorted(
                 package_visibility.managed(index, tx.caller), key=lambda each: each.package.id
             )
@@ -83,17 +84,25 @@ class Packages(Section):
         with self._context.change("project.packages") as tx:
             index = replace(index, project=tx.project)
             loaded = _find(tx, index, id)
-            if enabled is not UNSET:
-                _place(tx, id, "enabled", int(enabled))
-                tx.record("package.enable" if enabled else "package.disable", id, package=id)
+            was = tx.project.placement(id)
+            # The change that makes a package private is on record by name, as is its return.
+            private = not index.is_shared(loaded.package)
+            private &= scope != "project" or loaded.package.scope != "project"
+            record = partial(tx.record, package=id, private=private)
+            if enabled is not UNSET and enabled != was.enabled:
+                place_package(tx.db, tx.project.id, id, enabled=int(enabled))
+                record("package.enable" if enabled else "package.disable", id)
+            if override is not UNSET and override != was.override:
+                _check_override(tx, index, override)
+                place_package(tx.db, tx.project.id, id, override=override)
+                action = "package.unrestrict" if override is None else "package.restrict"
+                record(action, id, feature=override, was=was.override)
             if scope is not UNSET:
-                _place(tx, id, "holder", tx.holder_id(scope))
-                was = tx.project.placement(id).scope
-                tx.record("package.scope", id, package=id, scope=scope, was=was)
-            if override is not UNSET:
-                _override(tx, index, id, override)
+                place_package(tx.db, tx.project.id, id, holder=tx.holder_id(scope))
+                if scope != was.scope:
+                    record("package.scope", id, scope=scope, was=was.scope)
             index = replace(index, project=read_project(tx.db, tx.project.id))
-            return _info(tx, index, loaded, Examiner(tx, index).health(loaded))
+            return _info(tx, index, loaded, Examiner(self._context, tx, index).health(loaded))
 
 
 def _find(tx: Transaction, index: Index, id: str) -> Loaded:
@@ -105,24 +114,11 @@ def _find(tx: Transaction, index: Index, id: str) -> Loaded:
     raise NotFound(f"There is no package {id[:80]!r}: {advice}")
 
 
-def _place(tx: Transaction, id: str, column: str, value: object) -> None:
-    tx.db.run(
-        f"INSERT INTO placements (project, package, {column}) VALUES (?, ?, ?) "
-        f"ON CONFLICT (project, package) DO UPDATE SET {column} = excluded.{column}",
-        tx.project.id,
-        id,
-        value,
-    )
-
-
-def _override(tx: Transaction, index: Index, id: str, feature: str | None) -> None:
+def _check_override(tx: Transaction, index: Index, feature: str | None) -> None:
     known = {each.id for each in catalog(index, tx.caller)}
     if feature is not None and feature not in known:
         advice = way_out(feature, known, command(tx.project.id, "feature list"))
         raise InvalidRequest(f"{feature[:128]!r} is not in the project's feature catalog: {advice}")
-    _place(tx, id, "override", feature)
-    action = "package.unrestrict" if feature is None else "package.restrict"
-    tx.record(action, id, package=id, feature=feature, was=tx.project.placement(id).override)
 
 
 def _info(tx: Transaction, index: Index, loaded: Loaded, health: Health) -> PackageInfo:
@@ -164,6 +160,11 @@ def _admin_lacks(index: Index, package: Package) -> Sequence[str]:
 
 
 def _notice(package: Package, health: Health, *, enabled: bool) -> str | None:
+    if health.stuck:
+        return (
+            f"Threads of {package.id} are stuck in functions that have timed out ({health.stuck}): "
+            "if they never return, restart the host."
+        )
     if health.last_boot:
         return f"The host quarantined {package.id} when it last started: mend that, and restart."
     if health.drift and enabled:

@@ -1,18 +1,17 @@
 """Projects. Only the system sees across them."""
 
 import re
-import time
 from collections.abc import Sequence
 from datetime import datetime
 
 from msgspec import Struct
 
-from tollbar.admin.context import Section, moment
+from tollbar.admin.context import AdminContext, Section, moment
 from tollbar.admin.members import insert_member
 from tollbar.admin.roles import BUILT_IN_ROLES, OWNER
-from tollbar.errors import Conflict, InvalidRequest
+from tollbar.errors import InvalidRequest
 from tollbar.store import audit
-from tollbar.store.projects import check_name, save_role
+from tollbar.store.projects import check_name, create_project, describe_projects, save_role
 
 PROJECT_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 
@@ -33,10 +32,7 @@ class Projects(Section):
                 f"{id[:80]!r} cannot be a project's id: use up to 64 letters, digits, '-' and '_'."
             )
         with self._context.registry.store.write() as db:
-            twin = db.value("SELECT id FROM projects WHERE LOWER(id) = ?", id.lower())
-            insert = "INSERT INTO projects VALUES (?, 1, ?) ON CONFLICT DO NOTHING"
-            if twin or not db.run(insert, id, time.time()):
-                raise Conflict(f"The project {twin or id} already exists: choose another id.")
+            create_project(db, id)
             for role in BUILT_IN_ROLES.values():
                 save_role(db, id, role)
             insert_member(db, id, owner, OWNER)
@@ -45,8 +41,12 @@ class Projects(Section):
     def list(self) -> Sequence[ProjectInfo]:
         self._context.require_system()
         with self._context.registry.store.read() as db:
-            rows = db.rows(
-                "SELECT id, (SELECT COUNT(*) FROM members WHERE project = projects.id), created_at "
-                "FROM projects ORDER BY id"
-            )
+            rows = describe_projects(db)
         return [ProjectInfo(id, members, moment(at)) for id, members, at in rows]
+
+
+def config_problems(context: AdminContext, project: str) -> Sequence[str]:
+    """What would keep each installed package from starting in the project."""
+    registry = context.registry
+    found = ((p.id, registry.configs.foresee(p, project)) for p in registry.installed.active)
+    return [f"{id} cannot start in {project}: {problem}" for id, problem in found if problem]

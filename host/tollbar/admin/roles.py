@@ -1,20 +1,29 @@
 """Roles."""
 
-import time
 from collections.abc import Collection, Iterable, Sequence
 
 from msgspec import Struct
 
 from tollbar.admin import package_visibility
 from tollbar.admin.context import Section, Transaction
-from tollbar.admin.explain.advice import command
 from tollbar.admin.features import catalog
-from tollbar.errors import Conflict, Forbidden, InvalidRequest, NotFound
-from tollbar.packages.defaults import ANY_PACKAGE, read_offers, withhold
+from tollbar.advice import command
+from tollbar.errors import Conflict, InvalidRequest, NotFound
+from tollbar.packages.defaults import ANY_PACKAGE, withhold
 from tollbar.packages.features import HOST_FEATURES
 from tollbar.packages.names import Invalid, check_feature
-from tollbar.store.projects import UNDEFINED_PRIORITY, Role, check_name, save_role
+from tollbar.store.members import pending_invitations
+from tollbar.store.packages import read_offers
+from tollbar.store.projects import (
+    UNDEFINED_PRIORITY,
+    Role,
+    check_distinct,
+    check_name,
+    delete_role,
+    save_role,
+)
 from tollbar_sdk.access import has_feature
+from tollbar_sdk.errors import Forbidden
 
 OWNER = "owner"
 _VIEWER = frozenset({"files.read", "Workspace.Read"})
@@ -60,6 +69,7 @@ class Roles(Section):
             tx.check_priority(priority)
             if name in tx.project.roles:
                 raise Conflict(f"The role {name!r} already exists: choose another name.")
+            check_distinct(name, tx.project.roles, "role")
             if _is_carried(tx, name):
                 raise Conflict(
                     f"A member, agent or invitation already carries the label {name!r}, and would "
@@ -91,12 +101,16 @@ class Roles(Section):
                 raise Forbidden("The owner role always holds *: edit another role.")
             if name in BUILT_IN_ROLES and priority != old.priority:
                 raise Forbidden(f"The role {name} is built in, so its priority is fixed.")
-            _check_held(tx, added)
+            check_held(tx, added)
             role = Role(name, priority, (old.features | added) - removed)
             save_role(tx.db, tx.project.id, role)
             withhold(tx.db, tx.project.id, name, added | removed)
-            changes = {"grant": sorted(added), "revoke": sorted(removed), "priority": priority}
-            tx.record("role.edit", name, **changes)
+            if role != old:
+                moved = (
+                    {"priority": priority, "was": old.priority} if priority != old.priority else {}
+                )
+                gained, lost = sorted(added - old.features), sorted(removed & old.features)
+                tx.record("role.edit", name, grant=gained, revoke=lost, **moved)
             return _info(role, self._hidden_defaults(tx))
 
     def delete(self, name: str) -> None:
@@ -108,7 +122,7 @@ class Roles(Section):
                 raise Conflict(
                     f"The role {name!r} is in use: first move its members, agents and invitations."
                 )
-            tx.db.run("DELETE FROM roles WHERE project = ? AND name = ?", tx.project.id, name)
+            delete_role(tx.db, tx.project.id, name)
             tx.record("role.delete", name)
 
     def _hidden_defaults(self, tx: Transaction) -> set[tuple[str, str]]:
@@ -135,13 +149,12 @@ def _defined(tx: Transaction, name: str) -> Role:
 
 
 def _is_carried(tx: Transaction, label: str) -> bool:
-    invited = "SELECT 1 FROM invitations WHERE project = ? AND role = ? AND expires_at > ?"
-    return any(holder.role == label for holder in tx.project.holders.values()) or bool(
-        tx.db.rows(invited, tx.project.id, label, time.time())
-    )
+    invited = pending_invitations(tx.db, tx.project.id).values()
+    labels = [*(each.role for each in invited), *(h.role for h in tx.project.holders.values())]
+    return label in labels
 
 
-def _check_held(tx: Transaction, features: frozenset[str]) -> None:
+def check_held(tx: Transaction, features: frozenset[str]) -> None:
     if tx.caller is None:
         return
     session = tx.caller.session

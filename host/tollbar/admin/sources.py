@@ -6,15 +6,14 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Literal
 
-import msgspec
 from msgspec import Struct
 
 from tollbar.admin.context import Section, Transaction
-from tollbar.admin.explain.advice import command
+from tollbar.advice import command
 from tollbar.errors import Conflict, InvalidRequest, NotFound
 from tollbar.packages.discovery.draft import real_path
 from tollbar.packages.names import Invalid, check_features
-from tollbar.store.projects import Rule, Source
+from tollbar.store.projects import Rule, Source, add_source, delete_source, save_rules
 from tollbar_sdk._globs import Glob
 
 SOURCE_NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")
@@ -49,9 +48,8 @@ class Sources(Section):
                     f"There is already a source {name}: choose another name, or first run "
                     f"`{command(tx.project.id, 'source remove', name)}`."
                 )
-            row = tx.project.id, name, folder, tx.holder_id(scope)
-            tx.db.run("INSERT INTO sources VALUES (?, ?, ?, ?, '[]')", *row)
-            tx.record("source.add", name, path=folder, scope=scope)
+            add_source(tx.db, tx.project.id, name, folder, tx.holder_id(scope))
+            tx.record("source.add", name, private=scope != "project", path=folder, scope=scope)
         return SourceInfo(name, folder, scope, ())
 
     def restrict(
@@ -64,7 +62,8 @@ class Sources(Section):
             source = _source(tx, name)
             rule = Rule(_checked_pattern(source, pattern), kinds, features)
             detail = {"pattern": rule.pattern, "access": kinds, "requires": features}
-            tx.record("source.restrict", name, **detail)
+            if rule not in source.rules:
+                tx.record("source.restrict", name, private=source.scope != "project", **detail)
             return _save(tx, source, tuple(dict.fromkeys((*source.rules, rule))))
 
     def unrestrict(self, name: str, pattern: str) -> SourceInfo:
@@ -79,16 +78,16 @@ class Sources(Section):
                     f"The source {name} has no rule for {pattern[:200]!r}: "
                     f"see `{command(tx.project.id, 'source list')}`."
                 )
-            tx.record("source.unrestrict", name, pattern=pattern)
+            tx.record("source.unrestrict", name, private=source.scope != "project", pattern=pattern)
             return _save(tx, source, kept)
 
     def remove(self, name: str) -> None:
         """Its rules and its packages go with it. Its files stay on disk."""
         self._context.require_system()
         with self._context.change() as tx:
-            _source(tx, name)
-            tx.db.run("DELETE FROM sources WHERE project = ? AND name = ?", tx.project.id, name)
-            tx.record("source.remove", name)
+            source = _source(tx, name)
+            delete_source(tx.db, tx.project.id, name)
+            tx.record("source.remove", name, private=source.scope != "project")
 
 
 def _info(source: Source, rules: Sequence[Rule]) -> SourceInfo:
@@ -103,8 +102,7 @@ def _source(tx: Transaction, name: str) -> Source:
 
 
 def _save(tx: Transaction, source: Source, rules: Sequence[Rule]) -> SourceInfo:
-    row = msgspec.json.encode(rules).decode(), tx.project.id, source.name
-    tx.db.run("UPDATE sources SET rules = ? WHERE project = ? AND name = ?", *row)
+    save_rules(tx.db, tx.project.id, source.name, rules)
     return _info(source, rules)
 
 

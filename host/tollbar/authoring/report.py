@@ -22,6 +22,7 @@ from tollbar.packages.index import Index, PackageSet
 from tollbar.packages.package import Fault
 from tollbar.packages.registry import Registry
 from tollbar.packages.surfaces import KINDS, Loaded, Metered, Overview, Surface, Tool
+from tollbar.packages.tables import config_keys
 from tollbar.settings import Limits, Settings
 from tollbar.store import store_at
 
@@ -114,8 +115,7 @@ def _populate(admin: Admin) -> Sequence[str]:
 
 
 def _config_keys(struct: type | None) -> Sequence[ConfigKey]:
-    fields = structs.fields(struct) if struct else ()
-    return [ConfigKey(field.encode_name, field.required) for field in fields]
+    return [ConfigKey(*each) for each in config_keys(struct).items()] if struct else []
 
 
 def _unless_taken(loaded: Loaded, earlier: Sequence[Loaded]) -> Loaded:

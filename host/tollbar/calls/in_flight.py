@@ -3,49 +3,51 @@
 import asyncio
 from collections import Counter
 from collections.abc import Coroutine
-from typing import Any
+from typing import Any, TypeVar
 
-import anyio
-
-from tollbar.calls.deadlines import Deadlines
 from tollbar.errors import TooManyRequests, Unavailable
+
+T = TypeVar("T")
 
 
 class InFlight:
     def __init__(self, limit: int) -> None:
         self._limit = limit
         self._counts: Counter[str | None] = Counter()
-        self._tasks: set[asyncio.Task[None]] = set()
-        self._landed: asyncio.Event | None = None
-        self.deadlines = Deadlines()
-        # anyio would work out anew for each scope which event loop is running.
-        self.new_scope = type(anyio.CancelScope())
+        self._tasks: set[asyncio.Task[Any]] = set()
+        self._abandoned: set[asyncio.Task[Any]] = set()
+        self._draining = False
 
-    def begin(self, root: str | None) -> None:
+    def begin(self, owner: str | None) -> None:
         """Count a call against a minted credential. A nested one has none: its parent counts."""
-        if root is not None and self._landed:
+        if owner is not None and self._draining:
             raise Unavailable("The host is stopping: try again shortly.")
-        if root is not None and self._counts[root] >= self._limit:
+        if owner is not None and self._counts[owner] >= self._limit:
             raise TooManyRequests(
                 f"This session is at the limit calls-in-flight ({self._limit}): "
                 "wait for some of its calls to finish."
             )
-        self._counts[root] += 1
+        self._counts[owner] += 1
 
-    def end(self, root: str | None) -> None:
-        self._counts[root] -= 1
-        if not self._counts[root]:
-            del self._counts[root]
-            if self._landed and not self._counts:
-                self._landed.set()
+    def end(self, owner: str | None) -> None:
+        self._counts[owner] -= 1
+        if not self._counts[owner]:
+            del self._counts[owner]
 
-    def spawn(self, work: Coroutine[Any, Any, None]) -> None:
+    def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         task = asyncio.create_task(work)
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
+        return task
+
+    def abandon(self, task: asyncio.Task[Any]) -> None:
+        """The host no longer waits for it when it stops."""
+        self._tasks.discard(task)
+        self._abandoned.add(task)
+        task.add_done_callback(self._abandoned.discard)
 
     async def drain(self) -> None:
-        """Refuse new calls, and wait until each one in flight has its outcome."""
-        self._landed = asyncio.Event()
-        if self._counts:
-            await self._landed.wait()
+        """Refuse new calls, and wait until each one in flight has ended."""
+        self._draining = True
+        while self._tasks:
+            await asyncio.wait(self._tasks, return_when=asyncio.FIRST_COMPLETED)

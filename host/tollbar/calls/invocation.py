@@ -1,95 +1,119 @@
-"""Charge, handler and outcome as one task that the host owns. A request only waits for it."""
+"""One call: where it comes from, what it is, and the receipt that it will leave."""
 
-import asyncio
+import hashlib
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Mapping
+from typing import Any
 
-import anyio
+import msgspec
+from msgspec import Struct
 
-from tollbar.calls.in_flight import InFlight
-from tollbar.errors import Timeout, TollbarError, Unavailable
-from tollbar.ledger.charging import Charge, conclude
-from tollbar.ledger.ledger import Ledger
-from tollbar.ledger.outcome import Outcome
-from tollbar.telemetry import current_invocation
+from tollbar.calls.numbers import whole_as_integer
+from tollbar.errors import InvalidArguments, InvalidRequest
+from tollbar.gate import Caller
+from tollbar.packages.surfaces import Metered, Workflow
+from tollbar.store.base import new_id
+from tollbar.store.receipts import Receipt
+from tollbar_sdk import Call
+from tollbar_sdk.errors import TollbarError
 
-RETRY_PAUSES = (0.05, 0.2, 0.5, 1, 2)
-"""Seconds between attempts to record an outcome."""
+Progress = Callable[[float, float | None, str | None], None]
+"""A door's way to pass progress on. It must not wait or raise."""
+
+TASK_ID_CHARACTERS = 200
+RECORDING_SECONDS = 30
+"""Allowed beyond a call's timeout for its two writes, before its receipt counts as lost."""
+
+_canonical = msgspec.json.Encoder(order="sorted").encode
+_with_integers = msgspec.json.Decoder(float_hook=whole_as_integer).decode
+
+
+class Origin(Struct, frozen=True):
+    """Where a call comes from, and what its caller asked for besides the arguments."""
+
+    door: str
+    task_id: str | None = None
+    progress: Progress | None = None
+    trace: Mapping[str, object] | None = None
+    """The `traceparent` and `tracestate` of a protocol that has its own place for them."""
+    context: str | None = None
+    """A2A's `contextId`, which is kept in the receipt."""
+    started: Callable[[], None] | None = None
+    """Told once the charge is durable, for a door that does not wait for the outcome."""
+    parent: "Invocation | None" = None
+    """The call whose handler or workflow makes this one."""
 
 
 class Invocation:
-    """Without a charge nothing is recorded: resources and commands are not metered."""
-
-    __slots__ = ("_charge", "_done", "_id", "_in_flight", "_ledger", "_scope", "_timeout", "reply")
-
     def __init__(
         self,
-        id: str,
-        charge: Charge | None,
+        caller: Caller,
+        surface: Metered | Workflow,
+        arguments: Mapping[str, Any],
+        origin: Origin,
         timeout: float,
-        ledger: Ledger,
-        in_flight: InFlight,
-        done: Callable[[Outcome | TollbarError], None],
     ) -> None:
-        self._id = id
-        self._charge = charge
-        self._timeout = timeout
-        self._ledger = ledger
-        self._in_flight = in_flight
-        self._done = done
-        self._scope = in_flight.new_scope()
-        self.reply: asyncio.Future[Outcome] = asyncio.get_running_loop().create_future()
+        self.caller = caller
+        self.surface = surface
+        self.origin = origin
+        self.timeout = timeout
+        self.id = invocation_id(caller.session.episode, origin.task_id, surface.kind)
+        self.digest = digest_of(arguments, replayable=origin.task_id is not None)
+        self.cost = surface.cost if isinstance(surface, Metered) else 0
+        self.depth: int = origin.parent.depth + 1 if origin.parent else 0
+        self.call: Call | None = None
+        """As hooks see it, if any package has one."""
+        self.receipt: Receipt | None = None
+        """Once the ledger has charged or denied it. A replay has none of its own."""
+        self.uncertain: TollbarError | None = None
+        """The error of a nested call that may or may not have taken effect."""
+        self.stopping = False
+        self.abandoned = False
+        """Whether it has timed out, and its time for cleaning up is over too."""
 
-    async def run(self, work: Callable[[], Awaitable[Outcome]]) -> None:
-        """`work` turns its own failures into an outcome."""
-        current_invocation.set(self._id)
-        if self._charge:
-            try:
-                verdict = await self._ledger.write(self._charge)
-            except Unavailable as error:
-                verdict = error
-            if verdict is not None:
-                return self._answer(verdict)
-        self._in_flight.deadlines.set(self._expire, self.reply.get_loop().time() + self._timeout)
-        with self._scope:
-            outcome = await work()
-        self._in_flight.deadlines.clear(self._expire)
-        if not self._scope.cancel_called:
-            await self._settle(outcome)
-        return None
-
-    def _expire(self) -> None:
-        # The answer does not wait for the handler: a thread cannot be stopped.
-        self._scope.cancel()
-        error = Timeout(
-            f"The call did not finish within its limit of {self._timeout:g} s (call-seconds, "
-            "unless the tool sets its own timeout), and may or may not have taken effect."
+    def new_receipt(self, worker: int) -> Receipt:
+        session, credential = self.caller.session, self.caller.credential
+        origin, now = self.origin, time.time()
+        return Receipt(
+            id=self.id,
+            episode=session.episode,
+            door=origin.door,
+            holder=credential.holder,
+            user_name=session.user,
+            agent_name=session.agent,
+            credential=credential.id,
+            lineage=" ".join(credential.lineage),
+            kind=self.surface.kind,
+            surface=self.surface.name,
+            cost=self.cost,
+            digest=self.digest,
+            chosen=int(origin.task_id is not None),
+            worker=worker,
+            started_at=now,
+            deadline=now + self.timeout + RECORDING_SECONDS,
+            context=origin.context,
+            project=session.project_id,
+            private=int(not self.caller.index.is_shared(self.surface.package)),
+            parent=origin.parent.id if origin.parent else None,
+            client=credential.client or "",
         )
-        self._in_flight.spawn(self._settle(Outcome(self._id, "indeterminate", error=error)))
 
-    async def _settle(self, outcome: Outcome) -> None:
-        if self._charge is None:
-            return self._answer(outcome)
-        receipt = self._charge.receipt
-        conclude(receipt, outcome, time.time())
-        for pause in (*RETRY_PAUSES, 0):
-            try:
-                await self._ledger.write(receipt)
-            except Unavailable:
-                await anyio.sleep(pause)
-            else:
-                return self._answer(outcome)
-        error = Unavailable(
-            "The call ran, but its outcome could not be recorded, so it is indeterminate: "
-            "check whether it took effect before you repeat it."
-        )
-        return self._answer(Outcome(self._id, "indeterminate", error=error))
 
-    def _answer(self, answer: Outcome | TollbarError) -> None:
-        self._done(answer)
-        if self.reply.cancelled():
-            return
-        if isinstance(answer, Outcome):
-            self.reply.set_result(answer)
-        else:
-            self.reply.set_exception(answer)
+def invocation_id(episode: str, task_id: str | None, kind: str = "tool") -> str:
+    if task_id is None:
+        task_id = new_id()
+    elif not (0 < len(task_id) <= TASK_ID_CHARACTERS and task_id.isprintable()):
+        raise InvalidRequest(f"A task id is 1 to {TASK_ID_CHARACTERS} printable characters.")
+    prefix = {"tool": "a2a", "workflow": "a2a", "route": "rest"}.get(kind, kind)
+    return f"{prefix}:{episode}:{task_id}"
+
+
+def digest_of(arguments: Mapping[str, Any], *, replayable: bool = True) -> str:
+    try:
+        text = _canonical(arguments)
+        if replayable and b".0" in text:
+            # A retry may come through a door, or from a client, that cannot tell 2 from 2.0.
+            text = _canonical(_with_integers(text))
+        return hashlib.sha256(text).hexdigest()
+    except RecursionError:
+        raise InvalidArguments("The arguments are nested too deeply.") from None

@@ -8,33 +8,53 @@ import msgspec
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from tollbar.errors import Forbidden, InternalError, TollbarError, ToolError
+from tollbar.errors import InternalError
 from tollbar.ledger.outcome import Outcome
 from tollbar.packages.config import Secrets
 from tollbar.packages.content import McpReply, as_prompt, as_tool_result, flat, nested
-from tollbar.packages.results import encode
-from tollbar.packages.surfaces import Command, Resource, Route, Surface
+from tollbar.packages.results import NotJson, encode
+from tollbar.packages.surfaces import Command, Resource, Route, Surface, Tool
+from tollbar_sdk import ToolError
+from tollbar_sdk.errors import CannotAsk, Forbidden, TollbarError
 
 log = logging.getLogger("tollbar.calls")
 _check_json = msgspec.json.Decoder(msgspec.Raw).decode
 
 
 def returned(id: str, surface: Surface, value: Any, secrets: Secrets, limit: int) -> Outcome:
+    if isinstance(value, Outcome):
+        return value
     if isinstance(value, Response) and isinstance(surface, Route):
         _scrub_response(value, secrets)
         return Outcome(id, "completed", value=value)
     if isinstance(value, bytes) and isinstance(surface, Resource):
         check_size(value, limit)
         return Outcome(id, "completed", value=secrets.scrub_bytes(value))
-    reply = value if isinstance(value, McpReply) else _as_reply(surface, value)
-    encoded = encode(value if reply is None else reply)
+    try:
+        reply = value if isinstance(value, McpReply) else _as_reply(surface, value)
+        encoded = encode(value if reply is None else reply)
+    except NotJson as error:
+        return _unfit(id, surface, secrets.scrub(f"is not JSON: {error}"))
     check_size(encoded, limit)
     # A `Raw` is encoded unread. Kept for a replay, a bad one would fail the ledger's whole batch.
     _check_json(encoded.decode())
     encoded = secrets.scrub_json(encoded)
     if reply is None:
-        return Outcome(id, "completed", encoded)
-    return _replied(id, msgspec.json.decode(encoded, type=McpReply))
+        outcome = Outcome(id, "completed", encoded)
+    else:
+        outcome = _replied(id, msgspec.json.decode(encoded, type=McpReply))
+    if isinstance(surface, Tool) and surface.output and not outcome.error:
+        if outcome.blocks:
+            return _unfit(id, surface, "holds only content blocks, though it has an output schema")
+        if problems := surface.output.problems(msgspec.json.decode(outcome.result)):
+            return _unfit(id, surface, f"does not fit its output schema: {problems}")
+    return outcome
+
+
+def _unfit(id: str, surface: Surface, cause: str) -> Outcome:
+    text = f"{surface.name} ran, but its result {cause}. That is a fault in its package."
+    log.error("%s", text, extra={"invocation_id": id})
+    return Outcome(id, "failed", error=InternalError(text))
 
 
 def _as_reply(surface: Surface, value: Any) -> McpReply | None:
@@ -60,21 +80,24 @@ def _replied(id: str, reply: McpReply) -> Outcome:
     return Outcome(id, "completed", encode(result), blocks, extra=extra)
 
 
-def raised(id: str, surface: Surface, error: BaseException, secrets: Secrets) -> Outcome:
+def raised(id: str, surface: Surface, error: BaseException, secrets: Secrets) -> TollbarError:
+    """What the caller is told of an exception in a handler."""
     while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
         error = error.exceptions[0]
-    public: TollbarError
     if isinstance(error, ToolError | Forbidden):
-        message = fit_to_send(error, secrets)
-        public = Forbidden(message) if isinstance(error, Forbidden) else ToolError(message)
-    elif isinstance(error, HTTPException) and isinstance(surface, Route):
+        kind = next(each for each in (Forbidden, CannotAsk, ToolError) if isinstance(error, each))
+        return kind(fit_to_send(error, secrets))
+    if isinstance(error, HTTPException) and isinstance(surface, Route):
         public = ToolError(fit_to_send(error.detail, secrets))
         public.status = error.status_code
-    else:
-        trace = secrets.scrub("".join(traceback.format_exception(error)).rstrip())
-        log.error("%s failed in %s.\n%s", surface.name, id, trace, extra={"invocation_id": id})
-        public = InternalError(f"The call failed. The host's log has the cause, under {id}.")
-    return Outcome(id, "failed", error=public)
+        return public
+    return crashed(id, surface, error, secrets)
+
+
+def crashed(id: str, surface: Surface, error: BaseException, secrets: Secrets) -> TollbarError:
+    trace = secrets.scrub("".join(traceback.format_exception(error)).rstrip())
+    log.error("%s failed in %s.\n%s", surface.name, id, trace, extra={"invocation_id": id})
+    return InternalError(f"The call failed. The host's log has the cause, under {id}.")
 
 
 def fit_to_send(message: object, secrets: Secrets) -> str:

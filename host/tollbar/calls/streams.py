@@ -28,7 +28,7 @@ def guard_stream(
             except (Exception, SystemExit) as error:
                 if timer.expired():
                     break
-                raise raised(id, route, error, secrets).error or error from None
+                raise raised(id, route, error, secrets) from None
             yield chunk.encode(response.charset) if isinstance(chunk, str) else bytes(chunk)
         raise Timeout(f"The stream of {id} was cut at its route's timeout of {seconds:g} s.")
 

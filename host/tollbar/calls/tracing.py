@@ -2,42 +2,40 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
 
-from tollbar.calls.context.context import Origin
-from tollbar.errors import TollbarError
-from tollbar.gate import Caller
-from tollbar.ledger.charging import Charge
+from tollbar.calls.invocation import Invocation
 from tollbar.ledger.outcome import Outcome
-from tollbar.packages.surfaces import Surface
 from tollbar.telemetry import Telemetry
+from tollbar_sdk.errors import TollbarError
 
 log = logging.getLogger("tollbar.calls")
-Done = Callable[[Outcome | TollbarError], None]
+
+Report = Callable[[Outcome | TollbarError], None]
 
 
-def logged(id: str, surface: Surface, answer: Outcome | TollbarError) -> None:
+def traced(telemetry: Telemetry | None, invocation: Invocation) -> AbstractContextManager[Report]:
+    """Make the call inside the block, and report its answer."""
+    if telemetry is None:
+        return nullcontext(partial(_logged, invocation))
+    return _in_span(telemetry, invocation)
+
+
+def _logged(invocation: Invocation, answer: Outcome | TollbarError) -> None:
     """Receipts are the record of calls. The log has those that someone must look into."""
     status, error = _ending(answer)
+    name, extra = invocation.surface.name, {"invocation_id": invocation.id}
     if status == "indeterminate":
-        log.warning("%s is indeterminate. %s", surface.name, error, extra={"invocation_id": id})
+        log.warning("%s is indeterminate. %s", name, error, extra=extra)
     elif log.isEnabledFor(logging.DEBUG):
         cause = f" ({type(error).__name__})" if error else ""
-        log.debug("%s: %s%s.", surface.name, status, cause, extra={"invocation_id": id})
+        log.debug("%s: %s%s.", name, status, cause, extra=extra)
 
 
 @contextmanager
-def traced(
-    telemetry: Telemetry,
-    caller: Caller,
-    surface: Surface,
-    id: str,
-    charge: Charge | None,
-    origin: Origin,
-    done: Done,
-) -> Iterator[Done]:
-    """Start the call inside the block, with the `done` that this gives."""
-    session = caller.session
+def _in_span(telemetry: Telemetry, invocation: Invocation) -> Iterator[Report]:
+    session, surface, origin = invocation.caller.session, invocation.surface, invocation.origin
     labels = {
         "tollbar.project": session.project_id,
         "tollbar.package": surface.package.id,
@@ -46,23 +44,23 @@ def traced(
         "tollbar.door": origin.door,
     }
     details = {
-        "tollbar.invocation_id": id,
+        "tollbar.invocation_id": invocation.id,
         "tollbar.episode": session.episode,
         "tollbar.user": session.user,
         **({"tollbar.agent": session.agent} if session.agent else {}),
     }
-    name = f"{surface.kind} {surface.name}"
-    with telemetry.call(name, labels, details, origin.trace, nested=origin.depth > 0) as finish:
+    name, nested = f"{surface.kind} {surface.name}", invocation.depth > 0
+    with telemetry.call(name, labels, details, origin.trace, nested=nested) as finish:
 
-        def finished(answer: Outcome | TollbarError) -> None:
-            done(answer)
+        def report(answer: Outcome | TollbarError) -> None:
+            _logged(invocation, answer)
             status, error = _ending(answer)
-            if charge and charge.receipt.finished_at:
-                finish(status, error, charge.receipt.cost)
+            if invocation.receipt:
+                finish(status, error, invocation.receipt.cost)
             else:
-                finish("replayed" if charge and status != "refused" else status, error, 0)
+                finish("replayed" if origin.task_id and status != "refused" else status, error, 0)
 
-        yield finished
+        yield report
 
 
 def _ending(answer: Outcome | TollbarError) -> tuple[str, TollbarError | None]:

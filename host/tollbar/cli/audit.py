@@ -1,25 +1,30 @@
 """`audit`."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import click
 
 from tollbar.admin import Admin
 from tollbar.admin.history.audit import AuditEntry
-from tollbar.cli.options import administers, json_option
+from tollbar.cli.options import administers, json_option, period_options
 from tollbar.cli.output import cell, say_listing
 from tollbar.cli.paging import limit_option, newest
 
 
 @click.command()
+@click.option("--actor", metavar="NAME", help="Only what this user or agent did, or `system`.")
+@click.option("--action", metavar="ACTION", help="Such as role.edit, or role for all of its kind.")
+@click.option("--subject", metavar="NAME", help="Only what was done to this.")
+@period_options
 @limit_option
 @json_option
 @administers
-def audit(admin: Admin, limit: int, as_json: bool) -> None:
+def audit(admin: Admin, limit: int, as_json: bool, **filters: Any) -> None:
     """Show who changed what in the project, newest first."""
 
     def fetch(size: int, cursor: str | None) -> tuple[Sequence[AuditEntry], str | None]:
-        page = admin.audit.list(cursor=cursor, limit=size)
+        page = admin.audit.list(cursor=cursor, limit=size, **filters)
         return page.entries, page.next
 
     say_listing(
@@ -37,7 +42,7 @@ def audit(admin: Admin, limit: int, as_json: bool) -> None:
 
 
 def _detail(entry: AuditEntry) -> str:
-    facts = {"package": entry.package, **entry.detail}
+    facts = {"client": entry.client, "package": entry.package, **entry.detail}
     return "; ".join(
         f"{key}: {cell(fact)}" for key, fact in facts.items() if fact not in (None, [])
     )

@@ -1,14 +1,14 @@
 """`episode` and `prune`."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 
 import click
 
 from tollbar.admin import Admin
 from tollbar.admin.history.episodes import Episode, EpisodeInfo
 from tollbar.admin.history.receipts import ReceiptInfo
-from tollbar.cli.options import administers, json_option, quoted
+from tollbar.cli.options import administers, json_option, parse_time, quoted
 from tollbar.cli.output import cell, counted, say, say_json, say_listing, say_table
 from tollbar.cli.paging import limit_option, newest
 from tollbar.cli.root import Group
@@ -97,7 +97,7 @@ def _say_summary(found: Episode) -> None:
             {
                 "credential id": lambda b: b[0].credential_id,
                 "caller": lambda b: b[0].agent or b[0].user,
-                "grant": lambda b: Grant(b[1].effect, b[1].scope, b[1].budget, b[1].daily),
+                "grant": lambda b: Grant(b[1].effect, b[1].scope, b[1].budget, period=b[1].period),
                 "spend": lambda b: b[1].spend,
             },
         )
@@ -127,22 +127,12 @@ def verify(admin: Admin, id: str, head: str | None, as_json: bool) -> None:
         raise click.ClickException(f"{problem}; to get the log back, restore a backup.")
 
 
-def _time(context: click.Context, option: click.Parameter, text: str) -> datetime:
-    try:
-        time = datetime.fromisoformat(text)
-        return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
-    except (ValueError, OverflowError):
-        raise click.BadParameter(
-            f"{text[:80]!r} is not a date, so write one like 2026-01-31 or 2026-01-31T12:00Z"
-        ) from None
-
-
 @click.command()
 @click.option(
     "--before",
     metavar="DATE",
     required=True,
-    callback=_time,
+    callback=parse_time,
     help="An ISO 8601 date or time, in UTC unless it has an offset.",
 )
 @administers

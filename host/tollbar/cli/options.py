@@ -3,7 +3,8 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
-from functools import wraps
+from datetime import UTC, datetime, timedelta
+from functools import partial, wraps
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -11,7 +12,7 @@ import click
 from tollbar.cli.output import reserve_stdout
 
 if TYPE_CHECKING:
-    from tollbar.admin import Admin
+    from tollbar.admin.admin import FullAdmin
     from tollbar.settings import Settings
 
 DEFAULT_CONFIG = "tollbar.toml"
@@ -42,6 +43,34 @@ class Whole(click.ParamType[int]):
         raise click.BadParameter(f"{str(value)[:80]!r} is not a whole number {span}", ctx, param)
 
 
+def parse_time(
+    context: click.Context, option: click.Parameter, text: str | None
+) -> datetime | None:
+    """An ISO 8601 date or time, or a duration such as 7d for that long ago."""
+    from tollbar.settings import seconds_in
+
+    if text is None:
+        return None
+    try:
+        if text[-1:].isalpha() and (seconds := seconds_in(text)):
+            return datetime.now(UTC) - timedelta(seconds=seconds)
+        time = datetime.fromisoformat(text)
+        return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        raise click.BadParameter(
+            f"{text[:80]!r} is not a date, so write one like 2026-01-31, 2026-01-31T12:00Z or 7d"
+        ) from None
+
+
+def period_options(function: Function) -> Function:
+    for name, text in (
+        ("--until", "Only before this time."),
+        ("--since", "From a date, or such as 7d."),
+    ):
+        function = click.option(name, metavar="TIME", callback=parse_time, help=text)(function)
+    return function
+
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 config_option = click.option(
     "--config", metavar="FILE", callback=filled, help=f"The config.  [default: {DEFAULT_CONFIG}]"
@@ -64,7 +93,7 @@ def store_options(function: Function) -> Function:
 
 def quoted(name: str) -> str:
     """A command for a message to suggest. It acts in the running command's project."""
-    from tollbar.admin.explain.advice import command
+    from tollbar.advice import command
 
     project = click.get_current_context().params.get("project") or DEFAULT_PROJECT
     return f"`{command(project, name)}`"
@@ -85,18 +114,23 @@ def read_settings(config: str | None, **flags: Any) -> "Settings":
 @contextmanager
 def open_admin(
     settings: "Settings", project: str | None = None, *, create: bool = False
-) -> Iterator["Admin"]:
-    """The administration functions, as the system. Only `create` makes or migrates a store."""
+) -> Iterator["FullAdmin"]:
+    """The administration functions, as the system. Only `create` makes a store."""
     from msgspec.structs import replace
 
-    from tollbar.admin import Admin
+    from tollbar.admin.admin import FullAdmin
     from tollbar.admin.context import AdminContext
+    from tollbar.advice import given_flags, store_flags
     from tollbar.gate import Gate
     from tollbar.packages.registry import Registry
     from tollbar.store import store_at
     from tollbar.store.boots import last_boot
 
     reserve_stdout()
+    context = click.get_current_context()
+    typed = context.get_parameter_source("db") == click.core.ParameterSource.COMMANDLINE
+    flags = store_flags(context.params["db"] if typed else None, context.params.get("config"))
+    context.call_on_close(partial(given_flags.reset, given_flags.set(flags)))
     with closing(store_at(settings.db, settings.limits)) as store:
         store.open(create=create)
         with store.read() as db:
@@ -104,7 +138,7 @@ def open_admin(
         if boot and settings.workspace_root is None:
             settings = replace(settings, workspace_root=boot.workspace_root)
         registry = Registry(store, settings)
-        yield Admin(AdminContext(registry, Gate(registry.configs), project or DEFAULT_PROJECT))
+        yield FullAdmin(AdminContext(registry, Gate(registry.configs), project or DEFAULT_PROJECT))
 
 
 def administers(function: Function) -> Function:

@@ -12,8 +12,6 @@ import click
 
 T = TypeVar("T")
 _ANSWER = "tollbar.answer"
-UNBOUNDED = 1_000_000
-"""The width at which tables are laid out, so that no id is cut or wrapped."""
 
 
 def plain(text: str) -> str:
@@ -105,17 +103,23 @@ def say_json(value: Any) -> None:
 
 
 def say_table(items: Iterable[T], columns: Mapping[str, Callable[[T], object]]) -> None:
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
+    """No value is cut or wrapped. rich's own tables take a millisecond for each row."""
+    from rich.cells import cell_len
 
-    table = Table(*map(str.upper, columns), box=None, pad_edge=False)
-    for item in items:
-        table.add_row(*(Text(plain(cell(value(item)))) for value in columns.values()))
-    console = Console(file=reserve_stdout(), width=UNBOUNDED, height=UNBOUNDED)
-    with console.capture() as captured:
-        console.print(table)
-    _answer("".join(f"{line.rstrip()}\n" for line in captured.get().splitlines()))
+    def width(text: str) -> int:
+        return len(text) if text.isascii() else cell_len(text)
+
+    rows = [tuple(map(str.upper, columns))]
+    rows += [tuple(plain(cell(value(item))) for value in columns.values()) for item in items]
+    widths = [max(width(row[at]) for row in rows) for at in range(len(columns))]
+    for start in range(0, len(rows), 1000):
+        lines = (
+            "  ".join(
+                text + " " * (room - width(text)) for text, room in zip(row, widths, strict=True)
+            )
+            for row in rows[start : start + 1000]
+        )
+        _answer("".join(f"{line.rstrip()}\n" for line in lines))
 
 
 def say_listing(

@@ -3,8 +3,10 @@
 import click
 
 from tollbar.admin import Admin
+from tollbar.admin.admin import FullAdmin
+from tollbar.admin.projects import config_problems
 from tollbar.cli.options import administers, json_option
-from tollbar.cli.output import say, say_listing
+from tollbar.cli.output import say, say_listing, warn
 from tollbar.cli.root import Group
 
 
@@ -17,10 +19,12 @@ def project() -> None:
 @click.argument("id")
 @click.option("--owner", metavar="NAME", required=True, help="Its first owner.")
 @administers
-def create(admin: Admin, id: str, owner: str) -> None:
+def create(admin: FullAdmin, id: str, owner: str) -> None:
     """Create the project ID, with the five built-in roles."""
     admin.projects.create(id, owner=owner)
     say(f"Created the project {id}, with the owner {owner}.")
+    for problem in config_problems(admin.context, id):
+        warn(f"{problem.rstrip('.')}. Add to the config, or disable the package in this project.")
 
 
 @project.command("list")

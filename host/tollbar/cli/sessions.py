@@ -1,6 +1,5 @@
 """`session`."""
 
-import re
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from typing import Any
@@ -12,6 +11,7 @@ from tollbar.admin.sessions.issuing import DEFAULT_TTL
 from tollbar.admin.sessions.sessions import Preview
 from tollbar.cli.options import (
     DEFAULT_PROJECT,
+    Whole,
     administers,
     filled,
     json_option,
@@ -24,12 +24,12 @@ from tollbar.cli.output import cell, counted, note, say, say_listing
 from tollbar.cli.root import Group
 from tollbar.cli.terminal import confirm
 from tollbar.cli.token_file import TokenFile
-from tollbar.errors import Forbidden, InvalidRequest
+from tollbar.errors import InvalidRequest
 from tollbar.gate.grants import parse_grant
+from tollbar.settings import seconds_in
 from tollbar.store import store_at
 from tollbar_sdk import Grant
-
-SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+from tollbar_sdk.errors import Forbidden
 
 
 @click.group(cls=Group)
@@ -45,8 +45,8 @@ def _grants(context: click.Context, option: click.Parameter, texts: Sequence[str
 
 
 def _seconds(context: click.Context, option: click.Parameter, text: str) -> int:
-    if found := re.fullmatch(r"0*([1-9][0-9]{0,99})([smhd]?)", text):
-        return int(found[1]) * SECONDS_IN[found[2] or "s"]
+    if seconds := seconds_in(text):
+        return seconds
     raise click.BadParameter(
         f"{text[:80]!r} is not a duration: give a whole number of seconds from 1 up, "
         "or one such as 30m, 8h or 90d"
@@ -114,8 +114,9 @@ def _describe(preview: Preview, project: str, episode: str, ttl: int) -> Iterato
     yield f"Lasts    {ttl} s ({timedelta(seconds=ttl)})"
     warnings = []
     for each in preview.grants:
-        grant = Grant(each.effect, each.scope, each.budget, each.daily)
-        yield f"Grant    {grant}, with {each.spend} spent{' today' if each.daily else ''}"
+        grant = Grant(each.effect, each.scope, each.budget, period=each.period)
+        when = {None: "", "day": " today"}.get(each.period, f" this {each.period}")
+        yield f"Grant    {grant}, with {each.spend} spent{when}"
         if not each.reaches:
             warnings.append(
                 f"Warning: {grant} would reach nothing: check its effect and scope against "
@@ -145,17 +146,22 @@ def revoke(admin: Admin, credential_id: str | None, episode: str | None) -> None
 
 @session.command("list")
 @click.option("--episode", metavar="ID", help="Only this episode's.")
+@click.option("--user", metavar="USER", help="Only this member's and their agents'.")
+@click.option("--live", is_flag=True, help="Leave out those that have expired.")
+@click.option("--limit", metavar="N", type=Whole(1, 1000), help="The most to list.  [default: all]")
+@click.option("--after", metavar="ID", help="Go on after this credential id.")
 @json_option
 @administers
-def list_sessions(admin: Admin, episode: str | None, as_json: bool) -> None:
-    """List the sessions, expired ones too."""
+def list_sessions(admin: Admin, as_json: bool, **filters: Any) -> None:
+    """List the sessions, oldest first."""
     say_listing(
-        admin.sessions.list(episode=episode),
+        admin.sessions.list(**filters),
         {
             "credential id": lambda s: s.credential_id,
             "user": lambda s: s.user,
             "agent": lambda s: s.agent,
             "episode": lambda s: s.episode,
+            "client": lambda s: s.client,
             "expires": lambda s: s.expires_at,
             "state": lambda s: "expired" if s.expired else "delegated" if s.parent else "live",
             "grants": lambda s: s.grants,

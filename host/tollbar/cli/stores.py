@@ -3,6 +3,7 @@
 import click
 
 from tollbar.admin import Admin
+from tollbar.advice import command, store_flags
 from tollbar.cli.options import (
     DEFAULT_PROJECT,
     administers,
@@ -50,16 +51,24 @@ def backup(admin: Admin, file: str) -> None:
 
 @click.command()
 @click.argument("file", callback=filled)
+@click.option("--revoke-sessions", is_flag=True, help="End every session that the backup holds.")
 @db_option
 @config_option
-def restore(file: str, db: str | None, config: str | None) -> None:
+def restore(file: str, revoke_sessions: bool, db: str | None, config: str | None) -> None:
     """Make a new store from the backup in FILE."""
-    from tollbar.admin.backup import restore
+    from tollbar.store.backups import restore
 
     location = read_settings(config, db=db).db
-    restore(file, location)
+    restore(file, location, revoke_sessions=revoke_sessions)
+    flags = store_flags(db, config)
+    sessions, members = (
+        command("default", f"{n} list", options=flags) for n in ("session", "member")
+    )
     say(
         f"Restored {file} to {store_at(location).name}.",
-        "Tokens revoked and members removed since the backup work again: before you serve it, "
-        "check each project's `tollbar session list` and `tollbar member list`.",
+        "Every session is revoked, but members removed since the backup are back: "
+        f"check each project's `{members}`."
+        if revoke_sessions
+        else "Tokens revoked and members removed since the backup work again: before you serve it, "
+        f"check each project's `{sessions}` and `{members}`, or restore with --revoke-sessions.",
     )

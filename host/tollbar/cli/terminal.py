@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from tollbar.cli.output import plain, write
-from tollbar.errors import Forbidden
+from tollbar_sdk.errors import Forbidden
 
 KEYBOARD, SCREEN = ("CONIN$", "CONOUT$") if sys.platform == "win32" else ("/dev/tty", "/dev/tty")
 

@@ -3,11 +3,14 @@
 import ipaddress
 import re
 from functools import lru_cache
-from urllib.parse import unquote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 from starlette.types import Scope
 
-from tollbar.errors import Forbidden, SetupError
+from tollbar.errors import SetupError
+from tollbar_sdk.errors import Forbidden
+
+_OWN_PATH = re.compile(r"/(mcp|a2a|v1|packages|workbench|auth|\.well-known)(/|$)")
 
 
 def header_values(scope: Scope, name: bytes) -> list[bytes]:
@@ -77,8 +80,21 @@ class Address:
         """A proxy may pass the public URL's path on, or strip it."""
         if not self._prefix or scope.get("root_path"):
             return scope
-        passed_on = (scope["path"] + "/").startswith(self._prefix + "/")
+        # A prefix may be spelt like one of the host's own paths, so what follows it decides.
+        path, prefix = scope["path"], self._prefix
+        passed_on = path.startswith(prefix) and _OWN_PATH.match(path, len(prefix))
         return {**scope, "root_path": self._prefix} if passed_on else scope
+
+    def as_public(self, scope: Scope) -> Scope:
+        """The request as its caller sent it, before any proxy."""
+        if not self._public_url:
+            return scope
+        scheme, _, host = self._origin.partition(b"://")
+        path = self._prefix + scope["path"].removeprefix(scope.get("root_path", ""))
+        headers = [(b"host", host), *(each for each in scope["headers"] if each[0] != b"host")]
+        place = {"path": path, "raw_path": quote(path).encode(), "root_path": self._prefix}
+        place["app_root_path"] = self._prefix
+        return {**scope, **place, "scheme": scheme.decode(), "headers": headers}
 
     def base_url(self, scope: Scope) -> str:
         """Where the caller reaches the host, with no final slash."""

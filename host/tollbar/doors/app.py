@@ -1,26 +1,25 @@
 """The ASGI app: the checks that every request passes, then its door."""
 
-import asyncio
 import logging
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
-from functools import partial
 from typing import Any
 
 from starlette.requests import ClientDisconnect
 from starlette.routing import BaseRoute, Route, Router
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from tollbar.calls.deadlines import Deadlines
 from tollbar.doors import a2a, mcp, rest, workbench
 from tollbar.doors.address import Address
 from tollbar.doors.http import error_response
-from tollbar.doors.memory_budget import LIGHT_BYTES, SHARE, MemoryBudget, Share
+from tollbar.doors.memory_budget import MemoryBudget
+from tollbar.doors.occupancy import STAY, Stay
 from tollbar.doors.services import Services
-from tollbar.errors import InternalError, TollbarError, TooSlow, Unavailable
-from tollbar.json_size import weight
+from tollbar.doors.upload import Upload
+from tollbar.errors import InternalError, Unavailable
 from tollbar.settings import Limits
 from tollbar.telemetry import Telemetry
+from tollbar_sdk.errors import TollbarError
 
 log = logging.getLogger("tollbar.doors")
 
@@ -44,7 +43,6 @@ class App:
         self._router: Router | None = None
         self._fixed: dict[str, ASGIApp] = {}
         """The doors that take every method at one path, and so need no routing."""
-        self._deadlines = Deadlines()
         self._telemetry: Telemetry | None = None
 
     @property
@@ -60,8 +58,6 @@ class App:
             for route in routes
             if isinstance(route, Route) and not (route.param_convertors or route.methods)
         }
-        # The last start may have been on another event loop.
-        self._deadlines = Deadlines()
         self._telemetry = services.calls.telemetry
 
     def close(self) -> None:
@@ -80,7 +76,8 @@ class App:
 
     async def _request(self, scope: Scope, receive: Receive, send: Send) -> None:
         started = False
-        upload = Upload(scope, receive, self._body_seconds, self._memory_budget, self._deadlines)
+        stay = scope[STAY] = Stay()
+        upload = Upload(scope, receive, self._body_seconds, self._memory_budget)
 
         async def reply(message: Message) -> None:
             nonlocal started
@@ -95,13 +92,15 @@ class App:
             await send(message)
 
         try:
-            self._address.check(scope)
+            scope = self._address.below_prefix(scope)
+            # A load balancer addresses the health check by IP, and it reveals nothing.
+            if scope["path"].removeprefix(scope.get("root_path", "")) != "/v1/health":
+                self._address.check(scope)
             if self._router is None:
                 raise Unavailable(
                     "The host is not running: enter `async with host`, "
                     "or run the lifespan of `host.app`."
                 )
-            scope = self._address.below_prefix(scope)
             door = None if scope.get("root_path") else self._fixed.get(scope["path"])
             await (door or self._router)(scope, upload.receive, reply)
         except ClientDisconnect:
@@ -114,8 +113,7 @@ class App:
                 public = error if isinstance(error, TollbarError) else unexpected
                 await error_response(public)(scope, receive, reply)
         finally:
-            for share in upload.shares:
-                share.release()
+            stay.end()
 
     async def _live(self, receive: Receive, send: Send) -> None:
         await receive()
@@ -129,76 +127,7 @@ class App:
             if not isinstance(error, TollbarError):
                 log.exception("The host's %s failed.", stage)
             await send({"type": f"lifespan.{stage}.failed", "message": str(error)})
+            # Some servers, Starlette's test client among them, act only on the exception.
+            raise
         else:
             await send({"type": "lifespan.shutdown.complete"})
-
-
-class Upload:
-    """A request's body. One deadline covers all of it, so a trickle cannot put that off."""
-
-    __slots__ = (
-        "_arrived",
-        "_deadline",
-        "_deadlines",
-        "_memory_budget",
-        "_receive",
-        "_scope",
-        "_seconds",
-        "_size",
-        "_weight",
-        "shares",
-    )
-
-    def __init__(
-        self,
-        scope: Scope,
-        receive: Receive,
-        seconds: float,
-        memory_budget: MemoryBudget,
-        deadlines: Deadlines,
-    ) -> None:
-        self._scope = scope
-        self._receive = receive
-        self._seconds = seconds
-        self._deadline = asyncio.get_running_loop().time() + seconds
-        self._deadlines = deadlines
-        self._arrived = False
-        self._memory_budget = memory_budget
-        self._size = self._weight = 0
-        # A list, so that the routers' copies of the scope see what is added later.
-        self.shares: list[Share] = []
-        scope[SHARE] = self.shares
-
-    async def receive(self) -> Message:
-        if self._arrived:
-            return await self._receive()
-        timeout = asyncio.Timeout(None)
-        expire = partial(timeout.reschedule, self._deadline)
-        self._deadlines.set(expire, self._deadline)
-        try:
-            async with timeout:
-                message = await self._receive()
-        except TimeoutError:
-            raise TooSlow(
-                f"The body did not arrive within the limit body-seconds ({self._seconds:g})."
-            ) from None
-        finally:
-            self._deadlines.clear(expire)
-        self._arrived = not message.get("more_body")
-        self._size += len(chunk := message.get("body", b""))
-        if self._size > LIGHT_BYTES:
-            self._weight += weight(chunk)
-            if self._arrived and message["type"] == "http.request":
-                share = await self._memory_budget.take(self._size, self._weight, self._deadline)
-                self.shares.append(share)
-        return message
-
-    @property
-    def blocks_connection(self) -> bool:
-        """Whether the rest of the body may stand before the connection's next request."""
-        if self._arrived or self._scope.get("http_version") != "1.1":
-            return False
-        return any(
-            name == b"transfer-encoding" or (name == b"content-length" and value != b"0")
-            for name, value in self._scope["headers"]
-        )

@@ -10,9 +10,17 @@ from starlette.types import Receive, Scope
 
 from tollbar.doors.address import header_values
 from tollbar.doors.services import Services
-from tollbar.errors import InvalidRequest, InvalidSession, SessionAbsent, TollbarError, TooLarge
+from tollbar.errors import (
+    BudgetExhausted,
+    InvalidRequest,
+    InvalidSession,
+    SessionAbsent,
+    TooLarge,
+    details_of,
+)
 from tollbar.gate import Caller
 from tollbar.json_size import has_more_containers
+from tollbar_sdk.errors import TollbarError
 
 T = TypeVar("T")
 BEARER = re.compile(rb"bearer +([!-~]+) *", re.IGNORECASE)
@@ -23,7 +31,9 @@ async def sign_in(services: Services, scope: Scope) -> Caller:
     """The request's caller. Only this one header carries a credential."""
     values = header_values(scope, b"authorization")
     if len(values) == 1 and (match := BEARER.fullmatch(values[0])):
-        return await services.authenticator.resolve(match[1].decode())
+        caller = await services.authenticator.resolve(match[1].decode())
+        services.occupancy.enter(scope, caller.owner)
+        return caller
     error = (
         InvalidSession("Send one header, of the form `Authorization: Bearer <token>`.")
         if values
@@ -75,11 +85,14 @@ def json_response(value: Any, status: int = 200, headers: dict[str, str] | None 
 def error_headers(error: TollbarError) -> dict[str, str]:
     if error.status == 401:
         return {"WWW-Authenticate": "Bearer"}
+    if isinstance(error, BudgetExhausted) and error.retry_after:
+        return {"Retry-After": str(error.retry_after)}
     return {"Retry-After": "1"} if error.status in (429, 503) else {}
 
 
 def error_response(error: TollbarError, invocation_id: str | None = None) -> Response:
-    body: dict[str, Any] = {"error": {"class": type(error).__name__, "message": str(error)}}
+    problem = {"class": type(error).__name__, "message": str(error), **details_of(error)}
+    body: dict[str, Any] = {"error": problem}
     if invocation_id:
         body["invocationId"] = invocation_id
     return json_response(body, error.status, error_headers(error))

@@ -2,14 +2,15 @@
 
 import asyncio
 import gc
-
-from starlette.types import Scope
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
 
 from tollbar.errors import Unavailable
+from tollbar.fair_share import FairShare
 
 LIGHT_BYTES = 4096
 """A body this small is never weighed, so it never waits."""
-SHARE = "tollbar.share"
 
 
 class MemoryBudget:
@@ -17,42 +18,40 @@ class MemoryBudget:
 
     def __init__(self, limit: int) -> None:
         self._limit = limit
-        self._taken = 0
-        self._waiting = 0
+        # Any body can run alone, and no session can take all the room from the others.
+        self._most = limit * 3 // 4
+        self._room = FairShare(limit, self._most)
+        self._waiting: Counter[str] = Counter()
         self._uncollected = 0
-        self._freed = asyncio.Event()
 
-    async def take(self, size: int, weight: int, deadline: float) -> "Share":
-        # Any body can run alone, and leaves room for lighter ones beside it.
-        weight = min(weight, self._limit * 3 // 4)
-        if self._taken + weight > self._limit:
-            await self._wait(size, weight, deadline)
-        self._taken += weight
-        return Share(self, weight)
+    async def take(self, owner: str, size: int, weight: int, deadline: float) -> "Share":
+        weight = min(weight, self._most)
+        if not self._room.take_now(owner, weight):
+            await self._wait(owner, size, weight, deadline)
+        return Share(partial(self._give_back, owner, weight))
 
-    def give_back(self, weight: int) -> None:
-        self._taken -= weight
+    def _give_back(self, owner: str, weight: int) -> None:
+        self._room.give_back(owner, weight)
         self._uncollected += weight
         if self._uncollected >= self._limit // 4:
             # An exception often ties its frames, and so a failed call's arguments, into a cycle.
             # Python counts containers to decide when to look for those, and a body may have few.
             self._uncollected = 0
             asyncio.get_running_loop().call_soon(gc.collect)
-        self._freed.set()
-        self._freed = asyncio.Event()
 
-    async def _wait(self, size: int, weight: int, deadline: float) -> None:
-        if self._waiting and self._waiting + size > self._limit // 2:
+    async def _wait(self, owner: str, size: int, weight: int, deadline: float) -> None:
+        # A session that has nothing waiting may use room that is kept from those that have.
+        room = self._limit // 2 if self._waiting[owner] else self._most
+        if self._waiting and self._waiting.total() + size > room:
             raise self._full()
-        self._waiting += size
+        self._waiting[owner] += size
         try:
             async with asyncio.timeout_at(deadline):
-                while self._taken + weight > self._limit:
-                    await self._freed.wait()
+                await self._room.take(owner, weight)
         except TimeoutError:
             raise self._full() from None
         finally:
-            self._waiting -= size
+            self._waiting -= Counter({owner: size})
 
     def _full(self) -> Unavailable:
         return Unavailable(
@@ -61,11 +60,10 @@ class MemoryBudget:
 
 
 class Share:
-    """One body's part of the workload."""
+    """One body's part of the budget."""
 
-    def __init__(self, memory_budget: MemoryBudget, weight: int) -> None:
-        self._memory_budget = memory_budget
-        self._weight = weight
+    def __init__(self, give_back: Callable[[], None]) -> None:
+        self._give_back = give_back
         self._holders = 1
 
     def hold(self) -> None:
@@ -74,10 +72,4 @@ class Share:
     def release(self) -> None:
         self._holders -= 1
         if not self._holders:
-            self._memory_budget.give_back(self._weight)
-
-
-def share_of(scope: Scope) -> Share | None:
-    """For work that outlives its request, and so must hold the body's share for longer."""
-    shares: list[Share] = scope.get(SHARE, [])
-    return shares[0] if shares else None
+            self._give_back()

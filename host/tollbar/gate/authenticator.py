@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 
 from anyio import to_thread
 
-from tollbar.errors import InvalidSession, SessionExpired, SessionUnknown, TollbarError, Unavailable
+from tollbar.errors import InvalidSession, SessionExpired, SessionUnknown, Unavailable
 from tollbar.gate.caller import Caller, Identity, admit, unknown_session
 from tollbar.gate.grants import parse_grant
 from tollbar.packages.index import Index
@@ -16,6 +16,7 @@ from tollbar.store import credentials
 from tollbar.store.audit import NO_PROJECT, FailedSignIns
 from tollbar.store.credentials import Credential
 from tollbar.store.projects import check_name, read_revision
+from tollbar_sdk.errors import TollbarError
 
 Authenticate = Callable[[str], Identity | Awaitable[Identity | None] | None]
 

@@ -48,6 +48,13 @@ class Caller(Struct, frozen=True):
     credential: Credential
     index: Index
     identity: Identity | None = None
+    absences: dict[str, str | None] = {}
+    """What each package's `tollbar_absent` said. It is asked once, so a request's answers agree."""
+
+    @property
+    def owner(self) -> str:
+        """Whose share of a limit its requests take. Delegates share their minted session's."""
+        return self.credential.root
 
     @property
     def attended(self) -> bool:

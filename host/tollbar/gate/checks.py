@@ -55,8 +55,11 @@ def checks(caller: Caller, surface: Surface, configs: Configs) -> Iterator[Check
         yield Check("present", reason is None, reason or "")
     for feature in surface.requires:
         yield Check("requires", meets_requires(session, (feature,)), feature)
-        if isinstance(surface, Metered):
-            yield Check("grant", is_covered(session.grants, feature, surface.effect_scope), feature)
+        if isinstance(surface, Metered) and surface.runs_code:
+            scopes = surface.scopes_for(feature)
+            yield Check(
+                "grant", any(is_covered(session.grants, feature, s) for s in scopes), feature
+            )
     for kind, name in surface.needs:
         seen = any(passes(caller, other, configs) for other in index.named(kind, name))
         yield Check("needs", seen, f"{kind.kind}:{name}")
@@ -68,6 +71,12 @@ def passes(caller: Caller, surface: Surface, configs: Configs) -> bool:
 
 def absence(caller: Caller, package: Package, configs: Configs) -> str | None:
     """Why the package says that it is not there for this session, if it does."""
+    if package.id not in caller.absences:
+        caller.absences[package.id] = _ask_absent(caller, package, configs)
+    return caller.absences[package.id]
+
+
+def _ask_absent(caller: Caller, package: Package, configs: Configs) -> str | None:
     if package.absent is None:
         return None
     try:

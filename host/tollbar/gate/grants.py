@@ -1,14 +1,31 @@
 """What a grant covers, what it limits, and what may be delegated from it."""
 
+import hashlib
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
+from itertools import chain
+from typing import NamedTuple
 
 from tollbar.errors import InvalidRequest
+from tollbar.packages.surfaces import Command, Metered, Resource
 from tollbar.store.credentials import Credential
-from tollbar.store.meters import Meter, meter_key
+from tollbar.store.meters import PERIODS, Meter, meter_key
+from tollbar.store.projects import Member, Project, folded_name
 from tollbar_sdk import Grant
 
-_GRANT = re.compile(r"(\*|[^\s=*]{1,128})=(\S{1,256}):(?:unlimited|([0-9]{1,15})(/day)?)")
+_GRANT = re.compile(
+    rf"(\*|[^\s=*]{{1,128}})=(\S{{1,256}}):(?:unlimited|([0-9]{{1,15}})(?:/({'|'.join(PERIODS)}))?)"
+)
+DEFAULT_ALLOWANCE = (Grant("*", "*", 300, period="minute"), Grant("*", "*", 10_000, period="day"))
+
+
+class Limit(NamedTuple):
+    """A budget, and the meter that holds its spend."""
+
+    grant: Grant
+    key: str
+    allowance: bool = False
 
 
 def parse_grant(grant: str | Grant) -> Grant:
@@ -18,10 +35,10 @@ def parse_grant(grant: str | Grant) -> Grant:
         raise InvalidRequest(
             f"{text[:200]!r} is not a grant: write EFFECT=SCOPE:BUDGET, such as notes.write=*:50, "
             "where the effect is one feature or *, "
-            "and the budget a whole number, N/day or unlimited."
+            "and the budget a whole number, N/day (or /minute, /hour, /month) or unlimited."
         )
-    effect, scope, budget, daily = match.groups()
-    return Grant(effect, scope, None if budget is None else int(budget), daily is not None)
+    effect, scope, budget, period = match.groups()
+    return Grant(effect, scope, None if budget is None else int(budget), period=period)
 
 
 def covering(feature: str, effect_scope: str) -> set[tuple[str, str]]:
@@ -41,12 +58,15 @@ def shared_features(first: frozenset[str], second: frozenset[str]) -> frozenset[
     return first if "*" in second else first & second
 
 
+_LENGTHS = (*PERIODS, None)
+
+
 def fits_within(child: Grant, parent: Grant) -> bool:
     if not is_covered([parent], child.effect, child.scope):
         return False
     if parent.budget is None:
         return True
-    renews_beyond = child.daily and not parent.daily
+    renews_beyond = _LENGTHS.index(child.period) < _LENGTHS.index(parent.period)
     return child.budget is not None and child.budget <= parent.budget and not renews_beyond
 
 
@@ -55,8 +75,8 @@ def metered_grants(credential: Credential) -> Iterator[tuple[Grant, str]]:
 
     A minted grant counts the whole episode; a delegated one only its session and descendants.
     """
-    chain = (*(ancestor.grants for ancestor in credential.ancestors), credential.grants)
-    for delegate, grants in zip(("", *credential.lineage), chain, strict=True):
+    lent = (*(ancestor.grants for ancestor in credential.ancestors), credential.grants)
+    for delegate, grants in zip(("", *credential.lineage), lent, strict=True):
         for grant in grants:
             yield grant, meter_key(credential.episode, delegate, grant.effect, grant.scope)
 
@@ -66,25 +86,59 @@ def own_grants(credential: Credential) -> list[tuple[Grant, str]]:
     return [*metered_grants(credential)][-len(credential.grants) :]
 
 
-def meters_of_call(credential: Credential, features: Iterable[str], effect_scope: str) -> set[str]:
-    """The keys of all the spend that a call adds to, even for grants that are not yet minted."""
-    return {
-        meter_key(credential.episode, delegate, effect, scope)
-        for delegate in ("", *credential.lineage)
-        for feature in features
-        for effect, scope in covering(feature, effect_scope)
+def line_of_allowance(grant: Grant) -> tuple[str, str, str | None]:
+    """What a later line must share with an earlier one to replace it."""
+    return grant.effect, grant.scope, grant.period
+
+
+def allowance(project: Project, member: Member) -> list[Limit]:
+    """The caps on all that a member spends through sign-in."""
+    layers = (project.allowances.get(s, ()) for s in (f"role:{member.role}", f"member:{member.id}"))
+    lines = {line_of_allowance(grant): grant for grant in chain(DEFAULT_ALLOWANCE, *layers)}
+    owner = _meter_owner(project.id, member.name)
+    return [Limit(g, meter_key(owner, "", g.effect, g.scope), True) for g in lines.values()]
+
+
+@lru_cache(maxsize=4096)
+def _meter_owner(project: str, user: str) -> str:
+    """By name and not by id, so that being removed and added again resets nothing."""
+    return f"@{project}/{hashlib.sha256(folded_name(user).encode()).hexdigest()[:24]}"
+
+
+def capped_member(credential: Credential, project: Project) -> Member | None:
+    """The member whose allowance the credential spends, if it came from their sign-in."""
+    return project.member_of(project.holders[credential.holder]) if credential.consent else None
+
+
+def meters_of_call(
+    credential: Credential, project: Project, surface: Metered
+) -> tuple[set[str], list[Limit]]:
+    """The keys of all the spend that a call adds to, and the budgets that it must fit.
+
+    There are keys for grants that are not yet minted too, so that a new token resets nothing.
+    """
+    if not surface.cost and isinstance(surface, Resource | Command):
+        return set(), []
+    owners = [(credential.episode, delegate) for delegate in ("", *credential.lineage)]
+    limits = [Limit(grant, key) for grant, key in metered_grants(credential)]
+    if member := capped_member(credential, project):
+        owners.append((_meter_owner(project.id, member.name), ""))
+        limits += allowance(project, member)
+    keys = {
+        meter_key(*owner, *pair)
+        for feature in surface.requires
+        for scope in surface.scopes_for(feature)
+        for pair in covering(feature, scope)
+        for owner in owners
     }
+    return keys, [each for each in limits if each.grant.budget is not None and each.key in keys]
 
 
 def overspent(
-    credential: Credential, keys: set[str], meters: Mapping[str, Meter], cost: int, now: float
-) -> Iterator[tuple[Grant, int]]:
-    """Each grant that covers a call and has no room for it, with its spend.
-
-    `keys` are the call's, from `meters_of_call`.
-    """
-    for grant, key in metered_grants(credential):
-        if grant.budget is not None and key in keys:
-            spend = meters[key].spend(now, daily=grant.daily)
-            if spend + cost > grant.budget:
-                yield grant, spend
+    limits: Iterable[Limit], meters: Mapping[str, Meter], cost: int, now: float
+) -> Iterator[tuple[Limit, int]]:
+    """Each limit that has no room for the cost, with its spend."""
+    for limit in limits:
+        spend = meters[limit.key].spend(limit.grant.period, now)
+        if spend + cost > (limit.grant.budget or 0):
+            yield limit, spend

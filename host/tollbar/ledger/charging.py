@@ -1,107 +1,149 @@
 """The ledger's rules, applied to one batch in one transaction."""
 
+import math
 import time
 from collections.abc import Sequence
 
 from msgspec import Struct
 
-from tollbar.errors import (
-    BudgetExhausted,
-    TaskConflict,
-    TaskIndeterminate,
-    TaskRunning,
-    TollbarError,
-)
+from tollbar.errors import BudgetExhausted, TaskConflict, TaskIndeterminate, TaskRunning
 from tollbar.gate import Caller
-from tollbar.gate.grants import overspent
-from tollbar.ledger.outcome import Outcome, keep, recall
-from tollbar.store import Connection, Store
-from tollbar.store.meters import Meter, read_meters, save_meters
-from tollbar.store.receipts import Receipt, read_pruned, read_receipts, save_receipts
+from tollbar.gate.grants import Limit, capped_member, overspent
+from tollbar.ledger.denials import DenialRate
+from tollbar.ledger.outcome import Outcome, conclude, recall
+from tollbar.store import Store
+from tollbar.store.base import Connection
+from tollbar.store.meters import PERIODS, period_end, period_number, read_meters, save_meters
+from tollbar.store.receipts import (
+    Receipt,
+    finish_receipts,
+    read_pruned,
+    read_receipts,
+    save_receipts,
+    set_aside,
+)
+from tollbar.store.usage import count_usage
+from tollbar_sdk.errors import TollbarError
 
 Verdict = Outcome | TollbarError | None
-"""`None` lets the call run. An outcome is a replay or a denial; an error is a refused replay."""
+"""`None` lets the call run. An outcome is a replay or a denial; an error leaves no receipt."""
+
+REASON_CHARACTERS = 1000
 
 
-class Charge(Struct, frozen=True):
+class Charge(Struct):
     caller: Caller
     receipt: Receipt
     meters: set[str]
+    limits: Sequence[Limit]
     veto: TollbarError | None = None
+    unready: TollbarError | None = None
+    """Why the call cannot run now. It is here only in case its task id has an earlier answer."""
 
 
-def charge_all(store: Store, db: Connection, charges: Sequence[Charge]) -> list[Verdict]:
-    db.lock("episodes", {charge.receipt.episode for charge in charges})
-    chosen = {charge.receipt.id for charge in charges if charge.receipt.chosen}
-    earlier, pruned = read_receipts(db, chosen), read_pruned(db, chosen)
-    meters = read_meters(db, {key for charge in charges for key in charge.meters})
-    before, now = dict(meters), time.time()
-    written: dict[str, Receipt] = {}
-    verdicts: list[Verdict] = []
-    for charge in charges:
+class Batch:
+    def __init__(self, store: Store, db: Connection, denials: DenialRate) -> None:
+        self._store = store
+        self._db = db
+        self._denials = denials
+        self._judged: list[Receipt] = []
+        self._new: dict[str, Receipt] = {}
+
+    def apply(self, charges: Sequence[Charge], finished: Sequence[Receipt]) -> list[Verdict]:
+        db = self._db
+        failed = [receipt for receipt in finished if receipt.status != "completed"]
+        self._lock(charges, failed)
+        finish_receipts(db, finished)
+        chosen = {charge.receipt.id for charge in charges if charge.receipt.chosen}
+        self._earlier, self._pruned = read_receipts(db, chosen), read_pruned(db, chosen)
+        self._meters = read_meters(db, {key for charge in charges for key in charge.meters})
+        self._spent: set[str] = set()
+        self._now = time.time()
+        self._periods = {period: period_number(period, self._now) for period in PERIODS}
+        verdicts = [self._replay(c) or c.unready or self._judge(c) for c in charges]
+        save_meters(db, {key: self._meters[key] for key in self._spent})
+        save_receipts(db, self._new.values())
+        count_usage(db, self._judged, failed)
+        return verdicts
+
+    def _lock(self, charges: Sequence[Charge], failed: Sequence[Receipt]) -> None:
+        """The owners of all the meters, always in this order."""
+        members = (capped_member(c.caller.credential, c.caller.index.project) for c in charges)
+        if ids := {member.id for member in members if member}:
+            self._db.lock("members", ids)
+        if ids := {receipt.episode for receipt in (*failed, *(c.receipt for c in charges))}:
+            self._db.lock("episodes", ids)
+
+    def _replay(self, charge: Charge) -> Verdict:
+        again = charge.receipt
+        if again.id in self._pruned:
+            return TaskConflict("This task id was used before, and its receipt has been pruned.")
+        if (first := self._new.get(again.id) or self._earlier.get(again.id)) is None:
+            return None
+        same = (first.kind, first.surface, first.digest) == (
+            again.kind,
+            again.surface,
+            again.digest,
+        )
+        if not (first.chosen and same and charge.caller.made(first)):
+            return TaskConflict("This task id was used for another call: choose a new one.")
+        status = first.status
+        if status == "running":
+            status = first.status_at(self._now, {again.worker} | self._store.live_workers(self._db))
+        if status == "running":
+            return TaskRunning("This task is still running: send it again later for its result.")
+        if status == "indeterminate":
+            return TaskIndeterminate(
+                "This task is indeterminate: it began, but timed out or its host died. It is never "
+                "run again: check whether it took effect, then use a new task id."
+            )
+        return None if status == "denied" else recall(first)
+
+    def _judge(self, charge: Charge) -> Outcome | None:
         receipt = charge.receipt
-        verdict: Verdict = None
-        if receipt.id in pruned:
-            verdict = TaskConflict("This task id was used before, and its receipt has been pruned.")
-        elif first := written.get(receipt.id) or earlier.get(receipt.id):
-            verdict = _replay(store, db, charge, first, now)
-        if verdict is None:
-            verdict = _spend(charge, meters, now)
-            written[receipt.id] = receipt
-        verdicts.append(verdict)
-    save_meters(db, {key: meter for key, meter in meters.items() if meter is not before[key]})
-    save_receipts(db, written.values())
-    return verdicts
-
-
-def _replay(store: Store, db: Connection, charge: Charge, first: Receipt, now: float) -> Verdict:
-    again = charge.receipt
-    same_call = (first.kind, first.surface, first.digest) == (
-        again.kind,
-        again.surface,
-        again.digest,
-    )
-    if not (first.chosen and same_call and charge.caller.made(first)):
-        return TaskConflict("This task id was used for another call: choose a new one.")
-    status = first.status
-    if status == "running":
-        status = first.status_at(now, {again.worker} | store.live_workers(db))
-    if status == "running":
-        return TaskRunning("This task is still running: send it again later for its result.")
-    if status == "indeterminate":
-        return TaskIndeterminate(
-            "This task is indeterminate: it began, but timed out or its host died. It is never "
-            "run again: check whether it took effect, then use a new task id."
-        )
-    return None if status == "denied" else recall(first)
-
-
-def _spend(charge: Charge, meters: dict[str, Meter], now: float) -> Outcome | None:
-    receipt = charge.receipt
-    refusal = charge.veto or _overspend(charge, meters, now)
-    if refusal is None:
+        self._judged.append(receipt)
+        if refusal := charge.veto or self._overspend(charge):
+            denial = Outcome(receipt.id, "denied", error=refusal)
+            receipt.cost, receipt.reason = 0, str(refusal)[:REASON_CHARACTERS].replace("\0", " ")
+            conclude(receipt, denial, self._now)
+            if self._denials.admits(charge.caller.owner, receipt.surface):
+                self._record(receipt)
+            return denial
         for key in charge.meters:
-            meters[key] = meters[key].plus(receipt.cost, now)
+            self._meters[key].add(receipt.cost, self._periods)
+        self._spent |= charge.meters
+        self._record(receipt)
         return None
-    denial = Outcome(receipt.id, "denied", error=refusal)
-    receipt.cost = 0
-    conclude(receipt, denial, now)
-    return denial
 
+    def _record(self, receipt: Receipt) -> None:
+        """Any receipt that has this id already is a denial, which stays on record under another."""
+        if denial := self._new.pop(receipt.id, None):
+            save_receipts(self._db, [denial])
+        if denial := denial or self._earlier.pop(receipt.id, None):
+            set_aside(self._db, denial)
+        self._new[receipt.id] = receipt
 
-def _overspend(charge: Charge, meters: dict[str, Meter], now: float) -> BudgetExhausted | None:
-    cost = charge.receipt.cost
-    for grant, spend in overspent(charge.caller.credential, charge.meters, meters, cost, now):
-        remedy = "wait for midnight UTC" if grant.daily else "ask for a larger budget"
-        return BudgetExhausted(
-            f"denied:budget: the grant {grant} has a budget of {grant.budget} and a spend of "
-            f"{spend}, and this call costs {cost}. Do not retry: {remedy}."
+    def _overspend(self, charge: Charge) -> BudgetExhausted | None:
+        cost, now = charge.receipt.cost, self._now
+
+        def room_at(limit: Limit) -> float:
+            grant = limit.grant
+            fits = cost <= (grant.budget or 0)
+            return period_end(grant.period, now) if grant.period and fits else math.inf
+
+        spent = overspent(charge.limits, self._meters, cost, now)
+        if (worst := max(spent, key=lambda each: room_at(each[0]), default=None)) is None:
+            return None
+        limit, spend = worst
+        remedy, wait = "Do not retry: ask for a larger budget", None
+        if (when := room_at(limit)) < math.inf:
+            wait = math.ceil(when - now)
+            moment = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(when))
+            remedy = f"Do not retry before {moment}, in {wait} s, when there is room again"
+        error = BudgetExhausted(
+            f"denied:budget: the {'allowance' if limit.allowance else 'grant'} {limit.grant} has a "
+            f"budget of {limit.grant.budget} and a spend of {spend}, and this call costs {cost}. "
+            f"{remedy}."
         )
-    return None
-
-
-def conclude(receipt: Receipt, outcome: Outcome, now: float) -> None:
-    receipt.status = outcome.status
-    receipt.finished_at = now
-    receipt.error = type(outcome.error).__name__ if outcome.error else None
-    receipt.answer = keep(outcome) if receipt.chosen else None
+        error.retry_after = wait
+        return error

@@ -3,16 +3,22 @@
 import asyncio
 import contextvars
 import logging
+import math
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any
 
 from tollbar.errors import Unavailable
-from tollbar.ledger.charging import Charge, Verdict, charge_all
+from tollbar.ledger.charging import Batch, Charge, Verdict
+from tollbar.ledger.denials import DenialRate
 from tollbar.store import Store
-from tollbar.store.receipts import Receipt, finish_receipts
+from tollbar.store.boots import write_probe
+from tollbar.store.receipts import Receipt
 
 log = logging.getLogger("tollbar.ledger")
-Entry = Charge | Receipt
-"""A charge to judge, or a receipt that has its outcome."""
+RETRY_SECONDS = 0.25
+PROBE_SECONDS = 1
+"""A write this recent shows the store to be well, so no stranger can make the host write often."""
 TURNS_TO_QUEUE = 3
 """Turns of the event loop that take a call from its socket to the queue."""
 GATHERINGS = 4
@@ -20,72 +26,118 @@ GATHERINGS = 4
 
 
 class Ledger:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, seconds: float) -> None:
         self._store = store
+        self._seconds = seconds
         self._loop = asyncio.get_running_loop()
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="tollbar-ledger")
-        self._queue: list[tuple[Entry, asyncio.Future[Verdict]]] = []
+        self._denials = DenialRate()
+        self._charges: list[tuple[Charge | None, asyncio.Future[Verdict]]] = []
+        self._due = math.inf
+        """When the oldest of the queued charges must have its answer."""
+        self._outcomes: list[tuple[Receipt, asyncio.Future[None]]] = []
         self._writer: asyncio.Task[None] | None = None
         self._failing = False
+        self._written_at = -math.inf
 
-    def write(self, entry: Entry) -> asyncio.Future[Verdict]:
-        """Resolves once the entry is durable, or raises `Unavailable`."""
+    def charge(self, charge: Charge | None) -> asyncio.Future[Verdict]:
+        """Resolves once the charge is durable, or raises `Unavailable`. `None` only tests that."""
         future: asyncio.Future[Verdict] = self._loop.create_future()
-        self._queue.append((entry, future))
+        self._charges.append((charge, future))
+        self._due = min(self._due, self._loop.time() + self._seconds)
+        self._wake()
+        return future
+
+    async def settle(self, receipt: Receipt) -> None:
+        """Wait for the outcome to be durable. In an outage it is kept, and written afterwards."""
+        future: asyncio.Future[None] = self._loop.create_future()
+        self._outcomes.append((receipt, future))
+        self._wake()
+        patience = self._loop.call_later(self._seconds, _resolve, future, None)
+        await future
+        patience.cancel()
+
+    async def check(self) -> None:
+        """Raise `Unavailable` unless the store can be written."""
+        if self._failing or self._loop.time() - self._written_at > PROBE_SECONDS:
+            try:
+                await self.charge(None)
+            except Unavailable:
+                raise Unavailable("The store cannot be written, so calls are refused.") from None
+
+    async def close(self) -> None:
+        if writer := self._writer:
+            await asyncio.wait([writer], timeout=self._seconds)
+            writer.cancel()
+        for receipt, _ in self._outcomes:
+            log.error("The outcome of %s (%s) was never recorded.", receipt.id, receipt.status)
+        self._thread.shutdown()
+
+    def _wake(self) -> None:
         if self._writer is None:
             # It writes for every call, so its log must not bear the id of the first.
             self._writer = self._loop.create_task(self._drain(), context=contextvars.Context())
-        return future
-
-    async def close(self) -> None:
-        if self._writer:
-            await self._writer
-        self._thread.shutdown()
 
     async def _drain(self) -> None:
         try:
             while await self._gather():
                 await self._flush()
+                if self._failing and self._outcomes and not self._charges:
+                    await asyncio.sleep(RETRY_SECONDS)
         finally:
             self._writer = None
 
     async def _gather(self) -> bool:
         """Let the calls that are on their way join the batch. No timer: a lone call goes now."""
         for _ in range(GATHERINGS):
-            queued = len(self._queue)
+            queued = len(self._charges) + len(self._outcomes)
             for _ in range(TURNS_TO_QUEUE):
                 await asyncio.sleep(0)
-            if len(self._queue) == queued:
+            if len(self._charges) + len(self._outcomes) == queued:
                 break
-        return bool(self._queue)
+        return bool(self._charges or self._outcomes)
 
     async def _flush(self) -> None:
-        batch, self._queue = self._queue, []
-        charges = [entry for entry, _ in batch if isinstance(entry, Charge)]
-        finished = [entry for entry, _ in batch if isinstance(entry, Receipt)]
+        waiting, outcomes = self._charges, self._outcomes[:]
+        seconds = min(self._seconds, self._due - self._loop.time())
+        self._charges, self._due = [], math.inf
+        charges = [charge for charge, _ in waiting if charge]
+        commit = partial(
+            self._commit, charges, [r for r, _ in outcomes], seconds, len(charges) < len(waiting)
+        )
         try:
-            verdicts = await self._loop.run_in_executor(
-                self._thread, self._commit, charges, finished
-            )
+            verdicts = iter(await self._loop.run_in_executor(self._thread, commit))
         except Exception as error:
-            if not self._failing:
-                log.error(
-                    "The ledger cannot write, so calls are refused: %r", error.__cause__ or error
-                )
-            self._failing = True
-            for _, future in batch:
+            return self._fail(error, [future for _, future in waiting])
+        if self._failing:
+            log.warning("The ledger can write again.")
+        self._failing, self._written_at = False, self._loop.time()
+        del self._outcomes[: len(outcomes)]
+        for _, settled in outcomes:
+            _resolve(settled, None)
+        for charge, future in waiting:
+            _resolve(future, next(verdicts) if charge else None)
+        return None
+
+    def _fail(self, error: Exception, waiting: list[asyncio.Future[Verdict]]) -> None:
+        if not self._failing:
+            log.error("The ledger cannot write, so calls are refused: %r", error.__cause__ or error)
+        self._failing = True
+        for future in waiting:
+            if not future.done():
                 future.set_exception(
                     Unavailable("The call could not be recorded, so it did not run: try again.")
                 )
-            return
-        if self._failing:
-            log.warning("The ledger can write again.")
-        self._failing = False
-        in_order = iter(verdicts)
-        for entry, future in batch:
-            future.set_result(next(in_order) if isinstance(entry, Charge) else None)
 
-    def _commit(self, charges: list[Charge], finished: list[Receipt]) -> list[Verdict]:
-        with self._store.write() as db:
-            finish_receipts(db, finished)
-            return charge_all(self._store, db, charges) if charges else []
+    def _commit(
+        self, charges: list[Charge], finished: list[Receipt], seconds: float, probe: bool
+    ) -> list[Verdict]:
+        with self._store.write(seconds) as db:
+            if probe:
+                write_probe(db, large=self._failing)
+            return Batch(self._store, db, self._denials).apply(charges, finished)
+
+
+def _resolve(future: asyncio.Future[Any], value: Any) -> None:
+    if not future.done():
+        future.set_result(value)

@@ -5,10 +5,10 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
-from tollbar import errors
-from tollbar.errors import TollbarError
+from tollbar.errors import details_of, rebuilt
 from tollbar.packages.content import Json, McpReply, nested
 from tollbar.store.receipts import Answer, Receipt, Status
+from tollbar_sdk.errors import TollbarError
 
 _NO_EXTRA = McpReply()
 
@@ -37,12 +37,16 @@ class Outcome(Struct, frozen=True):
         return content
 
 
-class Kept(Answer, omit_defaults=True):
-    extra: Raw = Raw()
+def conclude(receipt: Receipt, outcome: Outcome, now: float) -> None:
+    receipt.status = outcome.status
+    receipt.finished_at = now
+    receipt.error = type(outcome.error).__name__ if outcome.error else None
+    receipt.answer = _kept(outcome) if receipt.chosen else None
 
 
-def keep(outcome: Outcome) -> str:
-    kept = Kept(Raw(outcome.result), outcome.blocks, str(outcome.error or ""))
+def _kept(outcome: Outcome) -> str:
+    kept = Answer(Raw(outcome.result), outcome.blocks, str(outcome.error or ""))
+    kept.details = details_of(outcome.error)
     if outcome.extra:
         kept.extra = Raw(outcome.extra)
     return msgspec.json.encode(kept).decode()
@@ -50,7 +54,7 @@ def keep(outcome: Outcome) -> str:
 
 def recall(receipt: Receipt) -> Outcome:
     """The outcome of a receipt that has an answer."""
-    kept = msgspec.json.decode(receipt.answer or "", type=Kept)
-    error = getattr(errors, receipt.error)(kept.message) if receipt.error else None
+    kept = msgspec.json.decode(receipt.answer or "", type=Answer)
+    error = rebuilt(receipt.error, kept.message, kept.details) if receipt.error else None
     result, extra = bytes(kept.result), bytes(kept.extra)
     return Outcome(receipt.id, receipt.status, result, kept.blocks, error, extra=extra)

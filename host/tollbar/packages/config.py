@@ -1,18 +1,25 @@
 """Each package's config, and the secrets in it."""
 
+import logging
 import os
 import re
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import msgspec
 
 from tollbar.errors import SetupError
 from tollbar.packages.package import Package
-from tollbar.packages.tables import validated
+from tollbar.packages.tables import WrongKeys, validated
 from tollbar.settings import Settings
 
 REDACTED = "[secret]"
+SHORTEST_SECRET = 8
+"""Striking a shorter one would mangle ordinary words."""
+
+log = logging.getLogger("tollbar.packages")
 
 
 class Secrets:
@@ -69,6 +76,9 @@ class Secrets:
 class Configs:
     def __init__(self, settings: Settings) -> None:
         self.secrets = Secrets()
+        """Every package's, for the log."""
+        self._own: defaultdict[str, Secrets] = defaultdict(Secrets)
+        self._too_short: set[str] = set()
         self._settings = settings
         self._made: dict[tuple[str, str], Any] = {}
 
@@ -81,7 +91,42 @@ class Configs:
             self._made[key] = self._make(package, project)
         return self._made[key]
 
-    def _make(self, package: Package, project: str) -> Any:
+    def secrets_of(self, package: str) -> Secrets:
+        """What is struck from that package's results and errors."""
+        return self._own[package]
+
+    def from_environment(self, package: str, name: str, *, secret: bool = True) -> str:
+        if not (value := os.environ.get(name)):
+            raise ValueError(f"the environment variable {name} is not set")
+        if secret and len(value) >= SHORTEST_SECRET:
+            self.secrets.add(value)
+            self._own[package].add(value)
+        elif secret and name not in self._too_short:
+            self._too_short.add(name)
+            log.warning(
+                "$%s has under %s characters, so it is not struck from results or the log. "
+                "If it is no secret, add `secret = false` beside its `env`.",
+                name,
+                SHORTEST_SECRET,
+            )
+        return value
+
+    def foresee(self, package: Package, project: str) -> str | None:
+        """What is wrong with the config's keys. The host's environment may not be this one."""
+        try:
+            self._make(package, project, lambda name, secret: os.environ.get(name) or _UNKNOWN)
+        except SetupError as error:
+            if isinstance(error.__context__, WrongKeys) or not self._has_unset(package, project):
+                return str(error)
+        return None
+
+    def _has_unset(self, package: Package, project: str) -> bool:
+        names: list[str] = []
+        _resolved(self._table(package, project)[0], lambda name, secret: names.append(name))
+        return not all(map(os.environ.get, names))
+
+    def _table(self, package: Package, project: str) -> tuple[dict[str, Any], str]:
+        """Its values, and how to name it in a message."""
         settings, table = self._settings, f"[packages.{package.id}]"
         values = dict(settings.packages.get(package.id, {}))
         if package.id == "workspace" and settings.workspace_root:
@@ -89,6 +134,11 @@ class Configs:
         if project in settings.projects and package.id in settings.projects[project].packages:
             values = _overlaid(values, settings.projects[project].packages[package.id])
             table += f" or [projects.{project}.packages.{package.id}]"
+        return values, table
+
+    def _make(self, package: Package, project: str, look_up: "LookUp | None" = None) -> Any:
+        settings, (values, table) = self._settings, self._table(package, project)
+        look_up = look_up or partial(self.from_environment, package.id)
         if package.config_type is None:
             if values:
                 raise SetupError(f"{table} is set, but the package takes no config")
@@ -101,25 +151,28 @@ class Configs:
                 each.name: limits[each.name] for each in fields if each.name in limits
             } | values
         try:
-            return validated(self._resolved(values), package.config_type)
+            return validated(_resolved(values, look_up), package.config_type)
         except Exception as error:
             raise SetupError(self.secrets.scrub(f"{table} is not valid: {error}")) from None
 
-    def _resolved(self, value: Any) -> Any:
-        if isinstance(value, list):
-            return [self._resolved(item) for item in value]
-        if not isinstance(value, Mapping):
-            return value
-        if not _is_secret(value):
-            return {key: self._resolved(item) for key, item in value.items()}
-        if not (secret := os.environ.get(value["env"])):
-            raise ValueError(f"the environment variable {value['env']} is not set")
-        self.secrets.add(secret)
-        return secret
+
+LookUp = Callable[..., str | None]
+_UNKNOWN = "1"
+
+
+def _resolved(value: Any, look_up: LookUp) -> Any:
+    if isinstance(value, list):
+        return [_resolved(item, look_up) for item in value]
+    if not isinstance(value, Mapping):
+        return value
+    if _is_secret(value):
+        return look_up(value["env"], secret=value.get("secret", True))
+    return {key: _resolved(item, look_up) for key, item in value.items()}
 
 
 def _is_secret(value: Mapping[str, Any]) -> bool:
-    return value.keys() == {"env"} and isinstance(value["env"], str)
+    typed = isinstance(value.get("env"), str) and isinstance(value.get("secret", True), bool)
+    return typed and value.keys() <= {"env", "secret"}
 
 
 def _overlaid(base: Mapping[str, Any], overlay: Mapping[str, Any]) -> dict[str, Any]:

@@ -36,7 +36,6 @@ class Index:
 
     project: Project
     sets: tuple[PackageSet, ...] = ()
-    _unused: object = None
 
     def surfaces(self, kind: type[Surface]) -> tuple[Surface, ...]:
         found: tuple[Surface, ...] = ()

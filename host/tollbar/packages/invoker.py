@@ -1,41 +1,57 @@
 """How the host invokes a surface, wherever its code runs."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, Protocol
 
-from tollbar.errors import TollbarError
+from tollbar.packages.surfaces import Metered
+from tollbar_sdk import Context, Request
+from tollbar_sdk.errors import TollbarError
 
-Progress = Callable[[float, float | None, str | None], None]
-"""A door's way to pass progress on. It must not wait or raise."""
+Json = dict[str, Any]
 
 
-class Invoker(Protocol):
-    def bind(self, arguments: Mapping[str, Any]) -> "Work":
-        """Check a caller's JSON arguments, or raise `InvalidArguments`. It has no effect."""
+class HostContext(Context, Protocol):
+    """A call's `Context`, with what only a runner uses."""
+
+    state: Any
+
+    @property
+    def member_id(self) -> str:
+        """The caller's id, or that of an agent's member."""
+
+    @property
+    def owner(self) -> str:
+        """Whose share of a limit the call takes: the id of the minted credential."""
 
 
 class Work(Protocol):
-    """One call of a surface, with arguments that have been checked."""
+    """One call of a surface."""
 
-    @property
-    def arguments(self) -> Mapping[str, Any]:
-        """What the code will get, as JSON values. Policies judge these."""
-
-    async def prepare(self, project: str, member: str) -> None:
-        """Take all that `run` needs, before the charge, within a time limit of its own.
+    async def prepare(self, context: HostContext, seconds: float) -> None:
+        """Take all that `run` needs, within that time. It comes before the charge.
 
         A `TollbarError`, usually `Unavailable`, refuses the call at no cost and with no receipt.
-        `member` is the id of the caller, or of an agent's member.
         """
 
-    async def run(self, invocation_id: str, progress: Progress | None) -> Any:
+    def arguments(self) -> Mapping[str, Any]:
+        """Once prepared: what the code will get, as JSON values. Policies judge these."""
+
+    async def run(self, context: HostContext) -> Any:
         """Return the result, which the host bounds and strikes secrets from, or raise.
 
-        It has a task of its own, which is cancelled at the call's timeout.
+        It has a task of its own. That is cancelled when the call times out or is stopped, and
+        again when the time for cleaning up is over.
         """
 
     def release(self) -> None:
-        """Give back what `prepare` took. Called once, when `run` has ended or will not start."""
+        """Called once, when `run` has ended or will not start, even if `prepare` failed."""
+
+
+class Runner(Protocol):
+    """Runs the surfaces of the packages whose `runner` names it."""
+
+    def bind(self, surface: Metered, arguments: Mapping[str, Any], request: Request | None) -> Work:
+        """Check a caller's JSON arguments, or raise `InvalidArguments`. It has no effect."""
 
 
 class Indeterminate(Exception):

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from tollbar.errors import ToolError
+from tollbar_sdk import ToolError
 
 # `$${` stands for a literal `${`.
 _LOOKUP = re.compile(r"\$\$\{|(\$\{[^}]*\}?)")

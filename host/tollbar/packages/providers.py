@@ -9,8 +9,9 @@ from typing import Protocol
 
 import pluggy
 
-from tollbar.packages.discovery.folders import fingerprint, load_folders
+from tollbar.packages.discovery.folders import load_folders
 from tollbar.packages.discovery.installed import load_installed
+from tollbar.packages.discovery.sources import fingerprint
 from tollbar.packages.index import PackageSet
 from tollbar.packages.manifest import Manifest
 from tollbar.packages.package import Fault, Package

@@ -13,7 +13,7 @@ from tollbar.packages.package import Fault, Package
 from tollbar.packages.providers import FolderPackages, InstalledPackages, Provider
 from tollbar.settings import Settings
 from tollbar.store import Store
-from tollbar.store.packages import known_packages, remember_packages
+from tollbar.store.packages import Known, known_packages, remember_packages
 from tollbar.store.projects import lock_project, read_project
 
 
@@ -47,16 +47,9 @@ class Registry:
             self._providers.insert(-1, provider)
             self._indexes.clear()
 
-    def quarantine(self, package: Package, fault: Fault, project: str | None = None) -> None:
+    def quarantine(self, package: Package, fault: Fault, project: str) -> None:
         """Withdraw an installed package from a project in which it cannot start."""
         with self._lock:
-            if project is None:
-                self._installed.quarantine(package, fault, "")
-                self.installed = self._installed._narrowed.pop("")
-                if package.plugin is not None:
-                    self.manager.unregister(package.plugin)
-                self._indexes.clear()
-                return
             self._installed.quarantine(package, fault, project)
             self._indexes.pop(project, None)
 
@@ -71,7 +64,7 @@ class Registry:
                 return index
             index = self.preview(project)
             self._installed.save_vetoes()
-            active = {(package.id, package.provider, package.origin) for package in index.active}
+            active: Known = {(each.id, each.provider, each.origin) for each in index.active}
             with self.store.read() as db:
                 due = open_offers(db, index) or active - known_packages(db, project)
             if due:

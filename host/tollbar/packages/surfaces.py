@@ -3,12 +3,13 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 from starlette.convertors import Convertor
 
-
+from tollbar.json_schema import Checker
 from tollbar.packages.manifest import Step
 from tollbar.packages.package import Fault, Package
 
@@ -84,6 +85,10 @@ class Metered(Surface):
     runs_code: bool = True
     """False for a Markdown command, which is only text: no grant's scope or receipt applies."""
 
+    def scopes_for(self, feature: str) -> tuple[str, ...]:
+        """The effect scopes, of which a grant of that feature must cover one."""
+        return self.effect_scope, *self.also_scopes.get(feature, ())
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Tool(Metered):
@@ -100,6 +105,10 @@ class Tool(Metered):
     approval: str | None = None
     """The feature that a person needs to approve each call."""
     cancellable: bool = False
+
+    @cached_property
+    def output(self) -> Checker | None:
+        return Checker(self.output_schema, formats=True) if self.output_schema else None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -1,1 +1,1 @@
-"""Starts the packages, and holds their lifespans."""
+"""Runs package code in the host's own process: its start, lifespans, functions and threads."""

@@ -6,6 +6,7 @@ from typing import Any
 
 from tollbar.packages.config import Configs
 from tollbar.packages.package import Package
+from tollbar.runtime.exits import runs_package_code
 
 log = logging.getLogger("tollbar.calls")
 
@@ -46,11 +47,12 @@ class Lifespans:
 
     async def _hold(self, package: Package, project: str, state: asyncio.Future[Any]) -> None:
         assert package.lifespan is not None
+        runs_package_code.set(True)
         try:
             async with package.lifespan(self._configs.get(package, project)) as value:
                 state.set_result(value)
                 await self._closing.wait()
-        except (Exception, SystemExit) as error:
+        except (Exception, BaseExceptionGroup, SystemExit, KeyboardInterrupt) as error:
             cause = self._configs.secrets.scrub(repr(error))
             if state.done():
                 log.error("The lifespan of %s ended with %s", package.id, cause)

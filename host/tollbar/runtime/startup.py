@@ -5,12 +5,16 @@ import logging
 import anyio
 from anyio import to_thread
 
+from tollbar.advice import command, store_flags
 from tollbar.errors import SetupError
+from tollbar.packages.index import Index, PackageSet
 from tollbar.packages.package import Fault, Package
 from tollbar.packages.registry import Registry
 from tollbar.runtime.lifespans import LifespanFailed, Lifespans
+from tollbar.settings import Settings
 from tollbar.store.boots import Boot, save_boot
 from tollbar.store.projects import Project, project_ids, read_project
+from tollbar.watchdog import reported_if_slow
 
 log = logging.getLogger("tollbar.packages")
 
@@ -24,8 +28,7 @@ async def start_packages(registry: Registry, lifespans: Lifespans) -> None:
             if not project.placement(package.id).enabled:
                 continue
             if fault := await _start(registry, lifespans, package, project.id):
-                registry.quarantine(package, fault)
-                break
+                registry.quarantine(package, fault, project.id)
     await to_thread.run_sync(_report, registry, projects)
 
 
@@ -40,7 +43,10 @@ async def _start(
     seconds = registry.settings.limits.call_seconds
     try:
         registry.configs.get(package, project)
-        with anyio.fail_after(seconds):
+        activity = f"Starting the lifespan of the package {package.id} in the project {project}"
+        if package.lifespan is None:
+            return None
+        with anyio.fail_after(seconds), reported_if_slow(activity):
             await lifespans.get(package, project)
     except SetupError as error:
         fix = "correct the config or the environment, and restart"
@@ -54,22 +60,27 @@ async def _start(
 
 def _report(registry: Registry, projects: list[Project]) -> None:
     settings, installed = registry.settings, registry.installed.loaded
-    in_folders = [each for p in projects for each in registry.index(p.id).folders.loaded]
+    indexes = [registry.index(project.id) for project in projects]
     failures = []
-    for each in (*installed, *in_folders):
+    for each in dict.fromkeys(each for index in indexes for each in index.loaded):
         name = f"{each.package.id} ({each.package.provider})"
         for fault in each.faults:
             if fault.level == "error":
                 failures.append(f"The package {name} is quarantined: {fault}")
             elif fault.level == "left out":
                 failures.append(f"Part of the package {name} is left out: {fault}")
-    active = {package.id for package in registry.installed.active}
+    everywhere = _quarantined(registry.installed)
     boot = Boot(
         settings.workspace_root,
+        everywhere,
         {
-            each.package.id: [str(fault) for fault in each.faults if fault.level == "error"]
-            for each in installed
-            if each.state == "quarantined" and each.package.id not in active
+            index.project.id: own
+            for index in indexes
+            if (
+                own := {
+                    k: v for k, v in _quarantined(index.installed).items() if k not in everywhere
+                }
+            )
         },
         [each.package.id for each in installed if each.state == "dormant"],
         # Of two that claim one id, the one that is served comes last.
@@ -77,11 +88,37 @@ def _report(registry: Registry, projects: list[Project]) -> None:
     )
     with registry.store.write() as db:
         save_boot(db, boot)
+    failures = list(dict.fromkeys(failures))
     if failures and settings.strict:
         raise SetupError("\n".join(failures))
     for failure in failures:
         log.error("%s", failure)
+    for index in indexes:
+        report_vetoes_down(index, settings)
     _warn_of_unused_tables(registry, projects)
+
+
+def _quarantined(packages: PackageSet) -> dict[str, list[str]]:
+    active = {package.id for package in packages.active}
+    return {
+        each.package.id: [str(fault) for fault in each.faults if fault.level == "error"]
+        for each in packages.loaded
+        if each.state == "quarantined" and each.package.id not in active
+    }
+
+
+def report_vetoes_down(index: Index, settings: Settings) -> None:
+    flags = store_flags(settings.db if settings.db != Settings().db else None, None)
+    for each in index.vetoes_down:
+        id, project = each.package.id, index.project.id
+        log.error(
+            "Every call in the project %s is refused, because the package %s has a veto and is not "
+            "running. %s Mend that and restart, or go without its veto: `%s`.",
+            project,
+            id,
+            " ".join(map(str, each.faults)) or "It was not imported.",
+            command(project, "package disable", id, options=flags),
+        )
 
 
 def _warn_of_unused_tables(registry: Registry, projects: list[Project]) -> None:

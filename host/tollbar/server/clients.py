@@ -56,6 +56,9 @@ class Clients:
         for connection in list(self._open):
             connection.drop()
 
+    def descriptors(self) -> list[int]:
+        return [connection.descriptor for connection in self._open]
+
     def hold(self, connection: Connection, size: int) -> None:
         self._held[connection] = self._held.get(connection, 0) + size
         self._held_in_all += size

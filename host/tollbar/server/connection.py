@@ -10,18 +10,18 @@ from contextlib import suppress
 from http import HTTPStatus
 from math import inf
 from time import monotonic
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal, Protocol
 
+from hypercorn.config import Config
 from hypercorn.events import Event, RawData, Updated
 from starlette.types import ASGIApp, Message, Scope
 
 from tollbar.doors.http import error_response
-from tollbar.errors import InvalidRequest, TollbarError, TooSlow
+from tollbar.errors import InvalidRequest, TooSlow
 from tollbar.server.http1 import Http1
 from tollbar.server.inbox import Inbox
-
-if TYPE_CHECKING:
-    from tollbar.server.clients import Clients
+from tollbar.settings import Limits
+from tollbar_sdk.errors import TollbarError
 
 log = logging.getLogger("tollbar.server")
 
@@ -32,9 +32,21 @@ FRESH_SECONDS = 1
 Phase = Literal["idle", "headers", "request", "closing"]
 
 
+class Pool(Protocol):
+    """What a connection shares with the others of its worker."""
+
+    app: ASGIApp
+    limits: Limits
+    config: Config
+
+    def hold(self, connection: "Connection", size: int) -> None: ...
+    def release(self, connection: "Connection") -> None: ...
+    def forget(self, connection: "Connection") -> None: ...
+
+
 class Connection:
     def __init__(
-        self, clients: "Clients", reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+        self, clients: Pool, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
     ) -> None:
         self._clients = clients
         self._limits = clients.limits
@@ -62,6 +74,10 @@ class Connection:
         finally:
             self.drop()
         self._http.untie()
+
+    @property
+    def descriptor(self) -> int:
+        return -1 if self._writer.is_closing() else self._writer.get_extra_info("socket").fileno()
 
     def waiting_since(self) -> float:
         """Since when the host has waited for this client. Infinite while it is the host's turn."""

@@ -2,6 +2,13 @@
 
 Hypercorn has no setting for that. A connection that it upgrades to HTTP/2 or a WebSocket escapes
 its idle timer, and on HTTP/2 carries a hundred requests that each stall on their own.
+
+This is the only file that overrides hypercorn's private methods:
+
+- `_check_protocol` would upgrade to HTTP/2. Here it refuses that.
+- `_create_stream` would open a WebSocket. Here it makes only HTTP streams, and bounds the headers.
+- `_send_h11_event` would send a reply's head in a packet of its own. Here it waits for the body.
+- `_send_error_response` would send an empty reply. Here it raises, so the client gets the cause.
 """
 
 import sys
@@ -20,8 +27,9 @@ from hypercorn.protocol.h11 import STREAM_ID, H11Protocol
 from hypercorn.protocol.http_stream import HTTPStream
 from hypercorn.typing import H11SendableEvent
 
-from tollbar.errors import InvalidRequest, TollbarError, TooLarge
+from tollbar.errors import InvalidRequest, TooLarge
 from tollbar.settings import Limits
+from tollbar_sdk.errors import TollbarError
 
 
 class Dated(Config):

@@ -10,9 +10,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 
-from tollbar.errors import SetupError, TollbarError
+from tollbar.errors import SetupError
 from tollbar.server.signals import stopped_by_signals
 from tollbar.settings import Settings
+from tollbar_sdk.errors import TollbarError
 
 log = logging.getLogger("tollbar.server")
 

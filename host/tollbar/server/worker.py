@@ -4,11 +4,14 @@ import asyncio
 import gc
 import logging
 import os
+import signal
 import socket
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any
 
 from tollbar.errors import SetupError, Unavailable
 from tollbar.host import Host
@@ -35,10 +38,41 @@ def work(settings: Settings, listener: socket.socket, ready: Callable[[], None])
         exporting(),
     ):
         try:
-            runner.run(_serve(host, Clients(host.app, settings.limits), listener, ready, signals))
+            clients = Clients(host.app, settings.limits)
+            os.register_at_fork(after_in_child=partial(_detach, listener, clients))
+            _run(runner, _serve(host, clients, listener, ready, signals))
         except Unavailable as error:
             cause = str(error.__cause__).partition("\n")[0]
             raise SetupError(f"The host cannot write to its store ({cause}): check --db.") from None
+
+
+def _run(runner: asyncio.Runner, work: Coroutine[Any, Any, None]) -> None:
+    """`sys.exit` in one of a package's callbacks stops the loop, which then carries on."""
+    serving = runner.get_loop().create_task(work)
+
+    async def wait() -> None:
+        await serving
+
+    while not serving.done():
+        try:
+            runner.run(wait())
+        except SystemExit as error:
+            log.error("A package called sys.exit, which the host ignores.", exc_info=error)
+    if isinstance(serving.exception(), SystemExit):
+        raise SetupError("A package ended the host as it started: see the log above.")
+
+
+def _detach(listener: socket.socket, clients: Clients) -> None:
+    """A process that a package forks must obey signals, and hold none of the host's sockets."""
+    signal.set_wakeup_fd(-1)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    nothing = os.open(os.devnull, os.O_RDWR)
+    # Replaced and not closed, since objects that the child inherited still know these numbers.
+    for descriptor in (listener.fileno(), *clients.descriptors()):
+        if descriptor >= 0:
+            os.dup2(nothing, descriptor, inheritable=False)
+    os.close(nothing)
 
 
 async def _serve(

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from tollbar.store.base import Connection, Store, new_id
+from tollbar.store.base import Connection, Row, Store, Where, new_id
 
 NO_PROJECT = ""
 """Stands for the project in an entry about the whole host."""
@@ -21,23 +21,40 @@ def record(
     /,
     *,
     actor: str | None = None,
+    client: str | None = None,
     package: str | None = None,
+    private: bool = False,
     **detail: Any,
 ) -> None:
     """`actor` is `user:NAME`, `agent:NAME`, or `None` for the system.
 
-    An entry that names a package or its surfaces gives `package`, so that it can be hidden with it.
+    `private` says that the entry's package or source is not the whole project's, so that its name
+    is withheld from auditors.
     """
-    db.run(
-        "INSERT INTO audit VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-        new_id(),
-        project,
-        time.time(),
-        actor,
-        action,
-        subject,
-        package,
-        msgspec.json.encode(detail).decode(),
+    db.insert(
+        "audit",
+        id=new_id(),
+        project=project,
+        at=time.time(),
+        actor=actor,
+        client=client,
+        action=action,
+        subject=subject,
+        package=package,
+        private=int(private),
+        detail=msgspec.json.encode(detail).decode(),
+    )
+
+
+def read_entries(db: Connection, where: Where, withheld: Where, limit: int) -> list[Row]:
+    """Newest first. The last column says whether the entry meets the condition `withheld`."""
+    return db.rows(
+        "SELECT id, at, project, actor, client, action, subject, package, detail, "
+        f"CASE WHEN {withheld.sql} THEN 1 ELSE 0 END FROM audit "
+        f"WHERE {where.sql} ORDER BY id DESC LIMIT ?",
+        *withheld.parameters,
+        *where.parameters,
+        limit,
     )
 
 

@@ -3,8 +3,9 @@
 import os
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Sequence, Sized
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence, Sized
 from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
@@ -17,7 +18,8 @@ Row = tuple[Any, ...]
 ROWS_PER_STATEMENT = 500
 """Keeps a statement under both databases' limits on parameters."""
 ROWS_PER_SCAN = 64
-"""Few, because one row can hold megabytes."""
+BYTES_PER_SCAN = 4 * 1024 * 1024
+"""A scan yields what it has at either of these, because one row can hold megabytes."""
 
 
 def new_id() -> str:
@@ -40,6 +42,51 @@ def marks(values: Sized) -> str:
     return ",".join("?" * len(values))
 
 
+def in_parts(rows: Iterable[Row]) -> Iterator[list[Row]]:
+    part: list[Row] = []
+    size = 0
+    for row in rows:
+        part.append(row)
+        size += sum(len(value) for value in row if isinstance(value, str))
+        if size >= BYTES_PER_SCAN or len(part) >= ROWS_PER_SCAN:
+            yield part
+            part, size = [], 0
+    if part:
+        yield part
+
+
+@dataclass(frozen=True)
+class Where:
+    """A condition, or any other piece of SQL, with its parameters."""
+
+    sql: str = "1 = 1"
+    parameters: Sequence[Any] = ()
+
+    def also(self, sql: str, *parameters: Any) -> "Where":
+        return Where(f"{self.sql} AND {sql}", (*self.parameters, *parameters))
+
+    def matching(self, **columns: str | None) -> "Where":
+        """Each column equals its value, where one is given."""
+        where = self
+        for column, value in columns.items():
+            if value is not None:
+                # Nothing stored is unprintable, and PostgreSQL cannot even compare with a NUL.
+                where = where.also(f"{column} = ?", value if value.isprintable() else "\n")
+        return where
+
+    def where(self, other: "Where") -> "Where":
+        return self.also(other.sql, *other.parameters)
+
+    def among(self, column: str, values: Collection[Any]) -> "Where":
+        return (
+            self.also(f"{column} IN ({marks(values)})", *values) if values else self.also("1 = 0")
+        )
+
+    def between(self, column: str, since: float | None, until: float | None) -> "Where":
+        where = self if since is None else self.also(f"{column} >= ?", since)
+        return where if until is None else where.also(f"{column} < ?", until)
+
+
 class Connection(ABC):
     """Runs SQL that both databases understand, with `?` for each parameter."""
 
@@ -49,6 +96,9 @@ class Connection(ABC):
     @abstractmethod
     def run(self, sql: str, *parameters: Any) -> int:
         """Return how many rows changed."""
+
+    @abstractmethod
+    def columns(self, table: str) -> list[str]: ...
 
     @abstractmethod
     def scan(self, table: str) -> Iterator[list[Row]]:
@@ -76,6 +126,21 @@ class Connection(ABC):
     def value(self, sql: str, *parameters: Any) -> Any:
         rows = self.rows(sql, *parameters)
         return rows[0][0] if rows else None
+
+    def insert(self, table: str, on_conflict: str = "", /, **row: Any) -> bool:
+        """Return whether a row was written. `on_conflict` is what follows `ON CONFLICT`."""
+        clause = f" ON CONFLICT {on_conflict}" if on_conflict else ""
+        sql = f"INSERT INTO {table} ({', '.join(row)}) VALUES ({marks(row)}){clause}"
+        return self.run(sql, *row.values()) > 0
+
+    def upsert(self, table: str, key: str, /, **row: Any) -> None:
+        """`key` lists the columns of the primary key."""
+        updates = ", ".join(f"{column} = excluded.{column}" for column in row)
+        self.insert(table, f"({key}) DO UPDATE SET {updates}", **row)
+
+    def delete(self, table: str, /, **key: Any) -> int:
+        where = " AND ".join(f"{column} = ?" for column in key)
+        return self.run(f"DELETE FROM {table} WHERE {where}", *key.values())
 
     def run_values(self, sql: str, rows: Sequence[Row]) -> None:
         """Run a statement whose `{values}` stands for many rows: one round trip, not one a row."""
@@ -109,8 +174,8 @@ class Store(ABC):
     path: Path | None = None
 
     @abstractmethod
-    def open(self, *, create: bool) -> None:
-        """Check the schema's version. With `create`, make or migrate the store."""
+    def open(self, *, create: bool, migrate: bool = True) -> None:
+        """Check the schema's version, and migrate an older one. With `create`, make the store."""
 
     @abstractmethod
     def cannot_open(self, error: Exception) -> SetupError:
@@ -124,8 +189,11 @@ class Store(ABC):
         """A transaction that sees one snapshot."""
 
     @abstractmethod
-    def write(self) -> AbstractContextManager[Connection]:
-        """A transaction that is durable once it ends. `lock` rows before deciding on them."""
+    def write(self, seconds: float | None = None) -> AbstractContextManager[Connection]:
+        """A transaction that is durable once it ends. `lock` rows before deciding on them.
+
+        It waits for its turn no longer than `seconds`, or else the limit store-seconds.
+        """
 
     @abstractmethod
     def defining(self) -> AbstractContextManager[Connection]:

@@ -3,14 +3,13 @@
 import hashlib
 import re
 import time
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Collection, Iterable
 
 import msgspec
 from msgspec import Struct
 
 from tollbar.errors import Conflict, InvalidRequest
-from tollbar.store.base import Connection, Row, marks
+from tollbar.store.base import Connection, Row, Where
 from tollbar_sdk import Grant
 
 EPISODE_ID = re.compile(r"[A-Za-z0-9._-]{1,128}")
@@ -111,9 +110,16 @@ def read_credential(db: Connection, id: str) -> tuple[Credential, int] | None:
     return None if row is None else (_credential(row, row[-2]), row[-1])
 
 
-def select_credentials(db: Connection, where: str, *parameters: Any) -> list[Credential]:
-    query = f"SELECT {_COLUMNS} FROM credentials c WHERE {where} ORDER BY c.created_at, c.id"
-    return [_credential(row) for row in db.rows(query, *parameters)]
+def select_credentials(db: Connection, where: Where, limit: int = 2**62) -> list[Credential]:
+    """Oldest first."""
+    query = (
+        f"SELECT {_COLUMNS} FROM credentials c WHERE {where.sql} ORDER BY created_at, id LIMIT ?"
+    )
+    return [_credential(row) for row in db.rows(query, *where.parameters, limit)]
+
+
+def existing_credentials(db: Connection, ids: Collection[str]) -> set[str]:
+    return {id for (id,) in db.rows_in("SELECT id FROM credentials WHERE id IN ({keys})", ids)}
 
 
 def save_credential(db: Connection, credential: Credential) -> None:
@@ -134,25 +140,25 @@ def save_credential(db: Connection, credential: Credential) -> None:
         "packages": None if packages is None else msgspec.json.encode(sorted(packages)).decode(),
         "attended": int(credential.attended),
     }
-    db.run(f"INSERT INTO credentials ({', '.join(row)}) VALUES ({marks(row)})", *row.values())
+    db.insert("credentials", **row)
 
 
 def extend_credential(db: Connection, id: str, expires_at: float) -> None:
     db.run("UPDATE credentials SET expires_at = ? WHERE id = ?", expires_at, id)
 
 
-def delete_credentials(db: Connection, ids: Iterable[str]) -> None:
-    for id in ids:
-        db.run("DELETE FROM credentials WHERE id = ?", id)
+def revoke_credentials(db: Connection, project: str, column: str, values: Iterable[str]) -> None:
+    """Delete by `id`, `holder` or `root`, and tell every worker to check its open streams."""
+    for value in values:
+        db.delete("credentials", project=project, **{column: value})
+    db.run("UPDATE projects SET revocations = revocations + 1 WHERE id = ?", project)
 
 
-def delete_held(db: Connection, project: str, holder: str) -> None:
-    db.run("DELETE FROM credentials WHERE project = ? AND holder = ?", project, holder)
-
-
-def delete_family(db: Connection, root: str) -> None:
-    """A credential that nobody delegated, and all that were delegated from it."""
-    db.run("DELETE FROM credentials WHERE root = ?", root)
+def revoke_everything(db: Connection) -> int:
+    """With all that could be exchanged for a new credential."""
+    for table in ("tokens", "codes", "browsers", "approvals"):
+        db.run(f"DELETE FROM {table}")
+    return db.run("DELETE FROM credentials")
 
 
 def count_live_delegates(db: Connection, root: str, now: float) -> int:
@@ -194,17 +200,14 @@ def episode_project(db: Connection, episode: str) -> str | None:
 
 
 def check_episode(db: Connection, episode: str, project: str) -> None:
-    if episode_project(db, episode) not in (None, project):
+    owner = episode_project(db, episode)
+    if owner is None and episode in (".", ".."):
+        raise InvalidRequest(f"{episode!r} cannot be an episode's id, since no URL can hold it.")
+    if owner not in (None, project):
         raise Conflict(f"The episode {episode!r} belongs to another project: choose another id.")
 
 
 def claim_episode(db: Connection, episode: str, project: str) -> None:
-    if episode_project(db, episode) is None:
-        db.run(
-            "INSERT INTO episodes (id, project, created_at) VALUES (?, ?, ?) "
-            "ON CONFLICT DO NOTHING",
-            episode,
-            project,
-            time.time(),
-        )
+    check_episode(db, episode, project)
+    db.insert("episodes", "DO NOTHING", id=episode, project=project, created_at=time.time())
     check_episode(db, episode, project)

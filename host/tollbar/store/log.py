@@ -63,15 +63,15 @@ def append(db: Connection, tip: Tip, entry: Entry, payloads: Mapping[str, bytes]
             f"({most}): go on in a new episode."
         )
     db.run_values(
-        "INSERT INTO log_objects VALUES {values}",
+        "INSERT INTO log_objects (episode, ref, payload) VALUES {values}",
         [(episode, each, payload.decode()) for each, payload in new.items()],
     )
     db.run_values(
-        "INSERT INTO log_names VALUES {values}",
+        "INSERT INTO log_names (episode, name, number, ref) VALUES {values}",
         [(episode, name, entry.index, each) for name, each in entry.objects.items()],
     )
     db.run_values(
-        "INSERT INTO log_entries VALUES {values}",
+        "INSERT INTO log_entries (episode, number, ref, size, entry) VALUES {values}",
         [(episode, entry.index, ref, len(content), content.decode())],
     )
     update = "UPDATE episodes SET head = ?, log_length = ?, log_bytes = ? WHERE id = ?"

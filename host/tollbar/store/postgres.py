@@ -39,9 +39,11 @@ class PostgresStore(Store):
         self._lookups = _lookup_threads()
         self._enlistment = ExitStack()
 
-    def open(self, *, create: bool) -> None:
+    def open(self, *, create: bool, migrate: bool = True) -> None:
         try:
+            self._check_sessions()
             with self.read() as db:
+                live = self.live_workers(db)
                 encoding = db.value("SHOW server_encoding")
                 version = schema.check_version(db, self.name, create=create)
             if encoding not in ("UTF8", "SQL_ASCII"):
@@ -49,11 +51,27 @@ class PostgresStore(Store):
                     f"The database {self.name} is encoded in {encoding}, which cannot hold all "
                     "text: make one with `createdb --encoding UTF8 --template template0`."
                 )
-            if version < len(schema.MIGRATIONS):
+            if migrate and version < len(schema.MIGRATIONS):
+                if not create:
+                    schema.check_unserved(self.name, live)
                 with self.defining() as db:
                     schema.migrate(db, self.name)
         except Unavailable as error:
             raise self.cannot_open(error) from None
+
+    def _check_sessions(self) -> None:
+        """Workers' locks and prepared statements belong to a session, which a pooler may swap."""
+        with self._connection(PostgresConnection.server_process) as (first, process):
+            if process == first.raw.info.backend_pid:
+                return
+            with self._connection(lambda db: db.run("BEGIN")) as (second, _):
+                swapped = second.server_process() == process or first.server_process() != process
+        if swapped:
+            raise SetupError(
+                f"The store {self.name} is behind a pooler, such as PgBouncer, that shares server "
+                "connections between transactions, so calls would be charged and then lost: "
+                "connect directly, or set pool_mode = session."
+            )
 
     def cannot_open(self, error: Exception) -> SetupError:
         cause = " ".join(str(error.__cause__ or error).partition("\n")[0].split())
@@ -71,8 +89,11 @@ class PostgresStore(Store):
     def read(self) -> AbstractContextManager[Connection]:
         return self._transaction("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
 
-    def write(self) -> AbstractContextManager[Connection]:
-        return self._transaction("BEGIN ISOLATION LEVEL READ COMMITTED")
+    def write(self, seconds: float | None = None) -> AbstractContextManager[Connection]:
+        begin = "BEGIN ISOLATION LEVEL READ COMMITTED"
+        if seconds is not None and seconds < 0.9 * self._seconds:
+            begin += f"; SET LOCAL statement_timeout = {max(100, int(seconds * 1000))}"
+        return self._transaction(begin)
 
     @contextmanager
     def defining(self) -> Iterator[Connection]:

@@ -11,7 +11,7 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.types.numeric import IntLoader
 
 from tollbar.errors import InvalidRequest, SetupError
-from tollbar.store.base import ROWS_PER_SCAN, Connection, Row
+from tollbar.store.base import Connection, Row, in_parts
 
 TYPES = {"TEXT": 'TEXT COLLATE "C"', "INTEGER": "BIGINT", "REAL": "DOUBLE PRECISION"}
 DEFAULTS = {
@@ -91,13 +91,15 @@ class PostgresConnection(Connection):
     def run(self, sql: str, *parameters: Any) -> int:
         return self._execute(sql, parameters).rowcount
 
+    def columns(self, table: str) -> list[str]:
+        described = self.raw.execute(f"SELECT * FROM {table} LIMIT 0", prepare=False).description
+        return [column.name for column in described or ()]
+
     def scan(self, table: str) -> Iterator[list[Row]]:
-        self.run(f"DECLARE scan NO SCROLL CURSOR FOR SELECT * FROM {table}")
-        fetch = f"FETCH {ROWS_PER_SCAN} FROM scan"
-        # Not prepared: the cursor's columns differ from one table to the next.
-        while rows := self.raw.execute(fetch, prepare=False).fetchall():
-            yield rows
-        self.run("CLOSE scan")
+        return in_parts(self.raw.cursor().stream(f"SELECT * FROM {table}"))
+
+    def server_process(self) -> int:
+        return int(self.raw.execute("SELECT pg_backend_pid()", prepare=False).fetchall()[0][0])
 
     def lock(self, table: str, ids: Collection[str]) -> None:
         # One order for all, or two batches deadlock. What the lock protects must be read by a

@@ -1,16 +1,20 @@
 """A project's people, roles and package settings, as they stand at one revision."""
 
 import secrets
-from collections.abc import Mapping
-from dataclasses import dataclass
+import time
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
 import msgspec
 from msgspec import Struct
 
-from tollbar.errors import InvalidRequest, NotFound
-from tollbar.store.base import Connection
+from tollbar.advice import command
+from tollbar.errors import Conflict, InvalidRequest, NotFound
+from tollbar.store.base import Connection, Row
+from tollbar_sdk import Grant
 
 UNDEFINED_PRIORITY = 100
 """Of a label that no role defines: weaker than any role can be."""
@@ -29,6 +33,14 @@ class Member(Struct, frozen=True):
     id: str
     name: str
     role: str
+    email: str | None = None
+    person: str | None = None
+    """Stands for their issuer and subject at the sign-in provider."""
+    ruled: int = 0
+    """1 while a sign-in rule, and not a person, decides their role."""
+    suspended: int = 0
+    admitted_by: str = ""
+    """The ids of the members through whose invitation links they came, joined by spaces."""
 
 
 class Agent(Struct, frozen=True):
@@ -63,6 +75,12 @@ class Source(Struct, frozen=True):
     rules: tuple[Rule, ...]
 
 
+class ApprovalRule(Struct, frozen=True, rename="camel"):
+    pattern: str
+    feature: str
+    self_approval: bool
+
+
 _UNTOUCHED = Placement()
 
 
@@ -77,6 +95,9 @@ class Project:
     """Members and agents by id. Credentials, receipts and scopes are bound to a holder's id."""
     placements: Mapping[str, Placement]
     sources: Mapping[str, Source]
+    allowances: Mapping[str, tuple[Grant, ...]] = field(default_factory=dict)
+    """By `role:NAME` or `member:ID`."""
+    approval_rules: Sequence[ApprovalRule] = ()
 
     def role(self, label: str) -> Role:
         return self.roles.get(label) or Role(label, UNDEFINED_PRIORITY)
@@ -98,7 +119,23 @@ def check_name(name: str, what: str) -> str:
             f"{name[:80]!r} cannot name a {what}: use 1 to 255 printable characters, "
             "with no space at either end."
         )
+    if name in (".", ".."):
+        raise InvalidRequest(f"{name!r} cannot name a {what}, since no URL can hold it.")
     return name
+
+
+def folded_name(name: str) -> str:
+    return unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", name).casefold())
+
+
+def check_distinct(name: str, others: Iterable[str], what: str) -> None:
+    folded = folded_name(name)
+    for other in others:
+        if other != name and folded_name(other) == folded:
+            raise Conflict(
+                f"{name!r} differs from the {what} {other!r} only by letter case or Unicode form: "
+                "use that name, or choose another."
+            )
 
 
 def scope_of(holder: Member | Agent) -> str:
@@ -117,9 +154,9 @@ def read_revision(db: Connection, project: str) -> int | None:
 def read_project(db: Connection, id: str) -> Project:
     revision = read_revision(db, id) if id.isprintable() else None
     if revision is None:
-        raise NotFound(f"There is no project {id!r}: see `tollbar project list`.")
+        raise NotFound(f"There is no project {id!r}: see `{command('default', 'project list')}`.")
 
-    def select(columns: str, table: str) -> list[tuple[str, ...]]:
+    def select(columns: str, table: str) -> list[Row]:
         return sorted(db.rows(f"SELECT {columns} FROM {table} WHERE project = ?", id))
 
     def scope(holder: str | None) -> str:
@@ -127,7 +164,7 @@ def read_project(db: Connection, id: str) -> Project:
             return "project"
         return scope_of(holders[holder]) if holder in holders else NOBODY
 
-    members = [Member(*row) for row in select("id, name, role", "members")]
+    members = [Member(*row) for row in select(", ".join(Member.__struct_fields__), "members")]
     agents = [Agent(*row) for row in select("id, name, role, member, team_member", "agents")]
     holders: dict[str, Member | Agent] = {member.id: member for member in members}
     holders |= {agent.id: agent for agent in agents}
@@ -153,14 +190,41 @@ def read_project(db: Connection, id: str) -> Project:
             )
             for name, path, holder, rules in select("name, path, holder, rules", "sources")
         },
+        allowances={
+            subject: msgspec.json.decode(grants, type=tuple[Grant, ...])
+            for subject, grants in select("subject, grants", "allowances")
+        },
+        approval_rules=[
+            ApprovalRule(pattern, feature, bool(own))
+            for pattern, feature, own in select("pattern, feature, self_approval", "approval_rules")
+        ],
     )
 
 
-def lock_project(db: Connection, id: str) -> Project:
+def current_project(db: Connection, id: str, known: Project | None) -> Project:
+    """As `read_project`, but without reading it all if `known` is still at the latest revision."""
+    return known if known and read_revision(db, id) == known.revision else read_project(db, id)
+
+
+def lock_project(db: Connection, id: str, known: Project | None = None) -> Project:
     """The project, which no one else can change until this transaction ends."""
     if id.isprintable():
         db.lock("projects", [id])
-    return read_project(db, id)
+    return current_project(db, id, known)
+
+
+def create_project(db: Connection, id: str) -> None:
+    twin = db.value("SELECT id FROM projects WHERE LOWER(id) = ?", id.lower())
+    if twin or not db.insert("projects", "DO NOTHING", id=id, revision=1, created_at=time.time()):
+        raise Conflict(f"The project {twin or id} already exists: choose another id.")
+
+
+def describe_projects(db: Connection) -> list[Row]:
+    """The id, the number of members and the creation time of each."""
+    return db.rows(
+        "SELECT id, (SELECT COUNT(*) FROM members WHERE project = projects.id), created_at "
+        "FROM projects ORDER BY id"
+    )
 
 
 def revise(db: Connection, project: str) -> None:
@@ -171,14 +235,45 @@ def revise(db: Connection, project: str) -> None:
 
 
 def save_role(db: Connection, project: str, role: Role) -> None:
-    db.run(
-        "INSERT INTO roles VALUES (?, ?, ?, ?) ON CONFLICT (project, name) "
-        "DO UPDATE SET priority = excluded.priority, features = excluded.features",
-        project,
-        role.name,
-        role.priority,
-        msgspec.json.encode(sorted(role.features)).decode(),
-    )
+    features = msgspec.json.encode(sorted(role.features)).decode()
+    row = {"project": project, "name": role.name, "priority": role.priority, "features": features}
+    db.upsert("roles", "project, name", **row)
+
+
+def delete_role(db: Connection, project: str, name: str) -> None:
+    db.delete("roles", project=project, name=name)
+    db.delete("allowances", project=project, subject=f"role:{name}")
+
+
+def place_package(db: Connection, project: str, package: str, **columns: object) -> None:
+    db.upsert("placements", "project, package", project=project, package=package, **columns)
+
+
+def add_source(db: Connection, project: str, name: str, path: str, holder: str | None) -> None:
+    db.insert("sources", project=project, name=name, path=path, holder=holder)
+
+
+def save_rules(db: Connection, project: str, source: str, rules: Sequence[Rule]) -> None:
+    row = msgspec.json.encode(rules).decode(), project, source
+    db.run("UPDATE sources SET rules = ? WHERE project = ? AND name = ?", *row)
+
+
+def delete_source(db: Connection, project: str, name: str) -> None:
+    db.delete("sources", project=project, name=name)
+
+
+def save_allowance(db: Connection, project: str, subject: str, grants: Sequence[Grant]) -> None:
+    text = msgspec.json.encode(grants).decode()
+    db.upsert("allowances", "project, subject", project=project, subject=subject, grants=text)
+
+
+def save_approval_rule(db: Connection, project: str, rule: ApprovalRule) -> None:
+    key = {"project": project, "pattern": rule.pattern, "feature": rule.feature}
+    db.upsert("approval_rules", ", ".join(key), **key, self_approval=int(rule.self_approval))
+
+
+def delete_approval_rule(db: Connection, project: str, rule: ApprovalRule) -> None:
+    db.delete("approval_rules", project=project, pattern=rule.pattern, feature=rule.feature)
 
 
 def foreign_sources(db: Connection, project: str) -> list[Source]:

@@ -1,11 +1,9 @@
 """Dropping old receipts beside a host that is serving."""
 
 import time
-from collections import Counter
 from collections.abc import Sequence
 
 from tollbar.store.base import Connection, Store, marks
-from tollbar.store.meters import DAY_SECONDS
 from tollbar.store.receipts import SELECT_BRIEF, Receipt, receipt_from
 
 RECEIPTS_PER_TRANSACTION = 500
@@ -42,18 +40,7 @@ def prune(store: Store, episode: str, cutoff: float) -> int:
 
 
 def _drop(db: Connection, receipts: Sequence[Receipt]) -> None:
-    # Meters cannot say whose or which surface's a cost was, and an auditor's totals depend on it.
-    spend: Counter[tuple[object, ...]] = Counter()
-    for r in receipts:
-        midnight = r.started_at // DAY_SECONDS * DAY_SECONDS
-        spend[r.episode, r.holder, r.lineage, r.kind, r.surface, midnight] += r.cost
-    db.run_values(
-        "INSERT INTO pruned_spend VALUES {values} "
-        "ON CONFLICT (episode, holder, lineage, kind, surface, started_at) "
-        "DO UPDATE SET cost = pruned_spend.cost + excluded.cost",
-        [(*key, cost) for key, cost in spend.items() if cost],
-    )
     chosen = [(receipt.id,) for receipt in receipts if receipt.chosen]
-    db.run_values("INSERT INTO pruned_receipts VALUES {values} ON CONFLICT DO NOTHING", chosen)
+    db.run_values("INSERT INTO pruned_receipts (id) VALUES {values} ON CONFLICT DO NOTHING", chosen)
     ids = [receipt.id for receipt in receipts]
     db.run(f"DELETE FROM receipts WHERE id IN ({marks(ids)})", *ids)

@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Raw, Struct, structs
 
-from tollbar.store.base import Connection
+from tollbar.store.base import Connection, new_id
 
 Status = Literal["running", "completed", "failed", "denied", "indeterminate"]
 
@@ -16,6 +16,8 @@ class Answer(Struct, omit_defaults=True):
     result: Raw
     blocks: bool = False
     message: str = ""
+    details: dict[str, str] = {}
+    extra: Raw = Raw()
 
 
 class Receipt(Struct, kw_only=True):
@@ -46,11 +48,21 @@ class Receipt(Struct, kw_only=True):
     """The error's class."""
     context: str | None = None
     """The conversation that an A2A client put the task in."""
+    project: str = ""
+    private: int = 0
+    """1 if the package was private at the time, or -1 if the receipt is too old to say."""
+    parent: str | None = None
+    """The invocation whose handler or workflow made this call."""
+    client: str = ""
+    reason: str | None = None
+    """Why it was denied, for its caller alone."""
+    approver: str | None = None
+    cancellable: int = 0
     answer: str | None = None
-    """The result or the error as JSON, kept only for a chosen task id."""
+    """The result or the error as JSON, kept for a chosen task id and for a call that waited."""
 
     def status_at(self, now: float, live_workers: Collection[int]) -> Status:
-        """No one marks a dead worker's calls: they are indeterminate to whoever reads them."""
+        """After a crash a receipt still says `running`, so a reader checks its worker's lock."""
         if self.status == "running" and (now > self.deadline or self.worker not in live_workers):
             return "indeterminate"
         return self.status
@@ -60,9 +72,7 @@ COLUMNS = Receipt.__struct_fields__
 SELECT = f"SELECT {', '.join(COLUMNS)} FROM receipts"
 SELECT_BRIEF = f"SELECT {', '.join(COLUMNS[:-1])}, NULL FROM receipts"
 """Without the answer, which can be megabytes."""
-_SAVE = "INSERT INTO receipts VALUES {values} ON CONFLICT (id) DO UPDATE SET " + ", ".join(
-    f"{column} = excluded.{column}" for column in COLUMNS[1:]
-)
+_SAVE = f"INSERT INTO receipts ({', '.join(COLUMNS)}) VALUES {{values}}"
 _FINISH = (
     "UPDATE receipts SET status = v.column2, finished_at = v.column3, error = v.column4, "
     "answer = v.column5 FROM (VALUES {values}) AS v WHERE receipts.id = v.column1"
@@ -82,8 +92,26 @@ def read_pruned(db: Connection, ids: Collection[str]) -> set[str]:
 
 
 def save_receipts(db: Connection, receipts: Iterable[Receipt]) -> None:
-    """Insert each, or replace the denied receipt of the same id."""
     db.run_values(_SAVE, [structs.astuple(receipt) for receipt in receipts])
+
+
+def set_aside(db: Connection, denial: Receipt) -> None:
+    """Give a denial an id of its own, so that it stays on record when its task id is used again."""
+    id = f"a2a:{denial.episode}:{new_id()}"
+    db.run("UPDATE receipts SET id = ?, chosen = 0, answer = NULL WHERE id = ?", id, denial.id)
+
+
+def postpone(db: Connection, id: str, deadline: float) -> None:
+    db.run("UPDATE receipts SET deadline = ? WHERE id = ?", deadline, id)
+
+
+def has_cancellable(db: Connection, episode: str, holder: str) -> bool:
+    query = (
+        "SELECT 1 FROM (SELECT holder, status, cancellable FROM receipts WHERE episode = ? "
+        "ORDER BY started_at DESC LIMIT 1000) AS latest "
+        "WHERE holder = ? AND status = 'running' AND cancellable = 1 LIMIT 1"
+    )
+    return bool(db.rows(query, episode, holder))
 
 
 def finish_receipts(db: Connection, receipts: Iterable[Receipt]) -> None:

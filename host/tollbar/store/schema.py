@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from tollbar.advice import command
 from tollbar.errors import SetupError
 from tollbar.store.base import Connection
 
@@ -35,16 +36,21 @@ def check_version(db: Connection, name: str, *, create: bool) -> int:
         )
     if found == 0 and not create:
         raise missing_store(name)
-    if found < len(MIGRATIONS) and not create:
-        raise SetupError(
-            f"The store {name} has the older schema version {found}: "
-            "run `tollbar init` to migrate it."
-        )
     return found
 
 
+def check_unserved(name: str, live_workers: set[int]) -> None:
+    """A command must not migrate a store from under a host of the older release."""
+    if live_workers:
+        raise SetupError(
+            f"The store {name} needs migrating, and a host of an older release is serving it: "
+            "stop that host first."
+        )
+
+
 def missing_store(name: str) -> SetupError:
-    return SetupError(f"There is no store at {name}: run `tollbar init`, or name yours with --db.")
+    fix = command("default", "init")
+    return SetupError(f"There is no store at {name}: run `{fix}`, or name yours with --db.")
 
 
 def migrate(db: Connection, name: str, to: int | None = None) -> None:
@@ -62,8 +68,4 @@ def statements(start: int, end: int) -> list[str]:
 
 
 def set_meta(db: Connection, key: str, value: str) -> None:
-    db.run(
-        "INSERT INTO meta VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET value = excluded.value",
-        key,
-        value,
-    )
+    db.upsert("meta", "key", key=key, value=value)

@@ -3,6 +3,7 @@
 import os
 import sqlite3
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -11,10 +12,11 @@ from typing import Any
 
 from tollbar.errors import SetupError, Unavailable
 from tollbar.store import schema
-from tollbar.store.base import ROWS_PER_SCAN, Connection, Row, Store, T, timed_out, unavailable
+from tollbar.store.base import Connection, Row, Store, T, in_parts, timed_out, unavailable
 from tollbar.store.locks import Roster, held
 
 IDLE_CONNECTIONS = 4
+LEAST_VERSION = (3, 35)
 
 
 def path_of(location: str | os.PathLike[str]) -> Path:
@@ -25,6 +27,7 @@ def path_of(location: str | os.PathLike[str]) -> Path:
 class SqliteConnection(Connection):
     def __init__(self, path: Path, seconds: float = 10) -> None:
         self.is_sound = True
+        self._patience = seconds
         self.raw = sqlite3.connect(
             f"{path.as_uri()}?mode=rw",
             uri=True,
@@ -44,10 +47,16 @@ class SqliteConnection(Connection):
     def run(self, sql: str, *parameters: Any) -> int:
         return self.raw.execute(sql, parameters).rowcount
 
+    def columns(self, table: str) -> list[str]:
+        return [name for (name,) in self.rows("SELECT name FROM pragma_table_info(?)", table)]
+
     def scan(self, table: str) -> Iterator[list[Row]]:
-        cursor = self.raw.execute(f"SELECT * FROM {table}")
-        while rows := cursor.fetchmany(ROWS_PER_SCAN):
-            yield rows
+        return in_parts(self.raw.execute(f"SELECT * FROM {table}"))
+
+    def wait_at_most(self, seconds: float) -> None:
+        if abs(seconds - self._patience) > 0.05:
+            self._patience = seconds
+            self.rows(f"PRAGMA busy_timeout = {int(seconds * 1000)}")
 
     def take_time(self) -> None:
         """No statement is timed here, only the wait for a turn."""
@@ -81,7 +90,12 @@ class SqliteStore(Store):
         self._enlistment = ExitStack()
         self._served: os.stat_result | None = None
 
-    def open(self, *, create: bool) -> None:
+    def open(self, *, create: bool, migrate: bool = True) -> None:
+        if sqlite3.sqlite_version_info < LEAST_VERSION:
+            raise SetupError(
+                f"This Python has SQLite {sqlite3.sqlite_version}, and the store needs "
+                f"{'.'.join(map(str, LEAST_VERSION))} or newer: use a newer Python, or PostgreSQL."
+            )
         try:
             version = 0
             if self.path.exists():
@@ -91,7 +105,9 @@ class SqliteStore(Store):
                     in_wal = db.value("PRAGMA journal_mode") == "wal"
             elif not create:
                 raise schema.missing_store(self.name)
-            if version < len(schema.MIGRATIONS):
+            if migrate and version < len(schema.MIGRATIONS):
+                if not create:
+                    schema.check_unserved(self.name, self._roster.live())
                 with self.defining() as db:
                     schema.migrate(db, self.name)
             if version and create and not in_wal:
@@ -118,12 +134,18 @@ class SqliteStore(Store):
             yield db
 
     @contextmanager
-    def write(self) -> Iterator[Connection]:
+    def write(self, seconds: float | None = None) -> Iterator[Connection]:
+        deadline = time.monotonic() + (self._seconds if seconds is None else seconds)
+
+        def left() -> float:
+            return max(0, deadline - time.monotonic())
+
         self._check_in_place()
-        if not self._writing.acquire(timeout=self._seconds):
+        if not self._writing.acquire(timeout=left()):
             raise timed_out(self._seconds) from TimeoutError("another writer holds the store")
         try:
-            with self._connection(self._writers) as db, self._turn(), db.raw:
+            with self._connection(self._writers) as db, self._turn(left()), db.raw:
+                db.wait_at_most(left())
                 db.run("BEGIN IMMEDIATE")
                 yield db
         finally:
@@ -155,7 +177,7 @@ class SqliteStore(Store):
             _put_back(db, self._readers)
 
     def enlist(self) -> int:
-        with self._turn():
+        with self._turn(self._seconds):
             self._served = self.path.stat()
             return self._enlistment.enter_context(self._roster.enlisted())
 
@@ -179,14 +201,14 @@ class SqliteStore(Store):
                     idle.pop().raw.close()
 
     def _use_wal(self) -> None:
-        with self._turn(), self._connection(self._writers) as db:
+        with self._turn(self._seconds), self._connection(self._writers) as db:
             db.rows("PRAGMA journal_mode = WAL")
 
     @contextmanager
-    def _turn(self) -> Iterator[None]:
+    def _turn(self, seconds: float) -> Iterator[None]:
         with ExitStack() as stack:
             try:
-                stack.enter_context(held(self._queue, self._seconds))
+                stack.enter_context(held(self._queue, seconds))
             except TimeoutError as error:
                 raise timed_out(self._seconds) from error
             except OSError as error:

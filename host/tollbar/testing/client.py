@@ -11,8 +11,9 @@ from starlette.datastructures import Headers
 from starlette.types import Message, Receive, Scope, Send
 
 from tollbar import errors
-from tollbar.errors import InvalidRequest, NotFound, TollbarError
+from tollbar.errors import InvalidRequest, NotFound
 from tollbar.packages.results import encode
+from tollbar_sdk.errors import TollbarError
 
 _URL_MARKS = "%/?&=+:@,;!$'()*~"
 _MCP = {"accept": "application/json, text/event-stream", "mcp-protocol-version": "2025-11-25"}

@@ -14,13 +14,14 @@ from msgspec import Struct, to_builtins
 from starlette.types import Receive, Scope, Send
 
 from tollbar.admin import Admin
-from tollbar.errors import SetupError, TollbarError
+from tollbar.errors import SetupError
 from tollbar.host import Host
 from tollbar.packages.discovery.installed import draft_of_module
 from tollbar.packages.package import Package
 from tollbar.runtime.lifespans import Lifespans
 from tollbar.settings import Limits
 from tollbar.testing.client import Client
+from tollbar_sdk.errors import TollbarError
 
 _OWN: Any = object()
 

@@ -4,7 +4,7 @@ import pytest
 
 from tests.admin.office import admin_as, at, docs, mint, office, roles_of
 from tollbar.doors.rest.admin import ENDPOINTS
-from tollbar.errors import Forbidden
+from tollbar_sdk import Forbidden
 
 __all__ = ["docs", "office"]
 

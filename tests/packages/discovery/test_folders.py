@@ -6,13 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.packages import write_files
-from tollbar.packages.discovery.folders import (
-    fingerprint,
-    in_package,
-    load_folders,
-    would_change_package,
-)
+from tollbar.packages.discovery.folders import load_folders
 from tollbar.packages.discovery.foreign import fit_id
+from tollbar.packages.discovery.sources import fingerprint, in_package, would_change_package
 from tollbar.packages.manifest import ID_PATTERN
 from tollbar.settings import Limits
 

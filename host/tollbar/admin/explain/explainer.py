@@ -1,20 +1,22 @@
 """Why a user, an agent or a credential does or does not get a surface."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from msgspec import Struct
 
 from tollbar.admin import package_visibility
 from tollbar.admin.context import Section, Transaction
-from tollbar.admin.explain.advice import command, way_out
-from tollbar.admin.explain.findings import Finding, Judge, unserved
+from tollbar.admin.explain.findings import ONLY_COMMAND_LINE, Finding, Judge, unserved
 from tollbar.admin.health import Examiner
+from tollbar.advice import command, way_out
+from tollbar.documents import nearest
 from tollbar.errors import InvalidRequest, NotFound
 from tollbar.gate import Caller
 from tollbar.gate.caller import at_full_role, derive, standing
 from tollbar.gate.checks import placement_checks
 from tollbar.packages.surfaces import KINDS, Loaded, Surface
+from tollbar.store.base import Where
 from tollbar.store.credentials import Credential, select_credentials
 from tollbar.store.projects import Agent, Member, check_name
 
@@ -66,12 +68,13 @@ class Explainer(Section):
             index = replace(index, project=replace(tx.project, holders=holders))
             episode = credentials[-1].episode if credentials else NO_EPISODE
             whole = at_full_role(holder, index, episode)
-            examiner = Examiner(tx, index)
-            loaded, found = self._find(tx, whole, surface)
+            examiner = Examiner(self._context, tx, index)
+            in_sight = dict.fromkeys(package_visibility.surfaces(self._context.gate, index, tx))
+            loaded, found = self._find(tx, whole, surface, in_sight)
             serving = unserved(loaded.package, examiner.health(loaded))
 
             def judge(caller: Caller) -> Verdict:
-                judge = Judge(tx.db, caller, self._context.registry.configs, examiner)
+                judge = Judge(tx, caller, self._context.registry.configs, examiner, in_sight)
                 return _verdict(caller, [*serving, *judge.findings(loaded.package, found)])
 
             return Explanation(
@@ -86,7 +89,9 @@ class Explainer(Section):
                 else [judge(derive(each, index)) for each in credentials],
             )
 
-    def _find(self, tx: Transaction, subject: Caller, text: str) -> tuple[Loaded, Surface | None]:
+    def _find(
+        self, tx: Transaction, subject: Caller, text: str, in_sight: Collection[Surface]
+    ) -> tuple[Loaded, Surface | None]:
         """A package that was not imported has no surfaces, so it answers for any of its names."""
         index = subject.index
         if text.startswith("source://"):
@@ -97,7 +102,6 @@ class Explainer(Section):
         kind, _, name = text.rpartition(":")
         if kind and kind not in KINDS:
             raise InvalidRequest(f"{kind[:40]!r} is not a kind: use one of {', '.join(KINDS)}.")
-        in_sight = package_visibility.surfaces(self._context.gate, index, tx)
         named = [each for each in in_sight if each.name == name and kind in ("", each.kind)]
         if len(options := sorted({f"{each.kind}:{name}" for each in named})) > 1:
             raise InvalidRequest(f"Several surfaces are named {name}: say {' or '.join(options)}.")
@@ -111,6 +115,9 @@ class Explainer(Section):
                 if not any(index.scopes(p) == index.scopes(each.package) for p in rivals):
                     return each, None
         names = {f"{each.kind}:{each.name}" if kind else each.name for each in in_sight}
+        if tx.caller:
+            hint = f" Did you mean {near}?" if (near := nearest(text, sorted(names))) else ""
+            raise NotFound(f"Unknown surface {text[:128]!r}. {ONLY_COMMAND_LINE}{hint}")
         advice = way_out(text, names, command(tx.project.id, "package list"))
         raise NotFound(f"Unknown surface {text[:128]!r}: {advice}")
 
@@ -132,12 +139,12 @@ def _subject(
         holder = tx.member(user) if user is not None else tx.agent(agent or "")
         if not tx.outranks(standing(project, holder).priority):
             return holder, None
-        where = "project = ? AND holder = ?"
-        return holder, select_credentials(tx.db, where, project.id, holder.id)
-    if credential.isprintable():
-        for each in select_credentials(tx.db, "project = ? AND c.id = ?", project.id, credential):
-            if tx.outranks(standing(project, project.holders[each.holder]).priority):
-                return project.holders[each.holder], [each]
+        return holder, select_credentials(
+            tx.db, Where().matching(project=project.id, holder=holder.id)
+        )
+    for each in select_credentials(tx.db, Where().matching(project=project.id, id=credential)):
+        if tx.outranks(standing(project, project.holders[each.holder]).priority):
+            return project.holders[each.holder], [each]
     # Not quoted: a token pasted here by mistake looks just like an id.
     raise NotFound(
         f"No session in {project.id} has that credential id, or it was revoked: "

@@ -1,22 +1,23 @@
 """Puts the gate's verdicts into words, each with the command that would change it."""
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from msgspec import Struct, structs
 
-from tollbar.admin.context import moment
-from tollbar.admin.explain.advice import command
+from tollbar.admin.context import Transaction, moment
+from tollbar.admin.explain.remedies import Remedies, Remedy
 from tollbar.admin.health import Examiner, Health
+from tollbar.advice import command
 from tollbar.gate import Caller
 from tollbar.gate.caller import at_full_role
 from tollbar.gate.checks import Check, checks, placement_checks
 from tollbar.gate.grants import meters_of_call, overspent
 from tollbar.packages.config import Configs
 from tollbar.packages.discovery.draft import printable
+from tollbar.packages.features import is_lendable
 from tollbar.packages.package import Package
 from tollbar.packages.surfaces import Metered, Surface
-from tollbar.store import Connection
 from tollbar.store.meters import read_meters
 from tollbar.store.projects import NOBODY, Agent, Member, scope_of
 from tollbar_sdk import Grant
@@ -29,12 +30,16 @@ _DEMANDS = {
 }
 
 
+ONLY_COMMAND_LINE = "If it belongs to a private package, only the command line can tell."
+
+
 class Finding(Struct, frozen=True):
     rule: str
     """One of the gate's, or `loaded`, `expiry` or `budget`."""
     passed: bool
     sentence: str
     command: str | None = None
+    remedy: Remedy | None = None
 
 
 def unserved(package: Package, health: Health) -> Sequence[Finding]:
@@ -59,9 +64,17 @@ class Judge:
     """Words the verdicts on one caller: a session, or a whole role, which has no credential id."""
 
     def __init__(
-        self, db: Connection, caller: Caller, configs: Configs, examiner: Examiner
+        self,
+        tx: Transaction,
+        caller: Caller,
+        configs: Configs,
+        examiner: Examiner,
+        explainable: Collection[Surface],
     ) -> None:
-        self._db = db
+        self._db = tx.db
+        self._remedies = Remedies(tx, caller.index)
+        self._explainable = explainable
+        self._only_command_line = "" if tx.caller is None else f" {ONLY_COMMAND_LINE}"
         self._caller = caller
         self._configs = configs
         self._examiner = examiner
@@ -93,6 +106,8 @@ class Judge:
                 finding = self._grant(check, surface)
             elif check.rule == "needs":
                 finding = self._need(check, surface)
+            elif check.rule == "consent":
+                finding = self._consent(check)
             elif check.rule == "present":
                 finding = self._presence(check, surface.package)
             else:
@@ -104,7 +119,8 @@ class Judge:
         if check.rule == "enabled":
             state = "enabled" if check.passed else "disabled"
             sentence = f"The package {id} is {state} in the project {self._project.id}."
-            return _finding(check, sentence, self._command("package enable", id))
+            remedy = self._remedies.package(f"Enable {id}", id, enabled=True)
+            return _finding(check, sentence, self._command("package enable", id), remedy)
         reach = "includes" if check.passed else "does not include"
         words = f"is {check.subject}, which {reach} {scope_of(self._holder)}"
         if check.subject == NOBODY:
@@ -115,6 +131,13 @@ class Judge:
         advice = "remove that source, and add it again with a wider scope"
         sentence = f"The scope of the package's source {words}: {advice}."
         return _finding(check, sentence, self._command("source list"))
+
+    def _consent(self, check: Check) -> Finding:
+        lent = f"the package {check.subject} to {self._caller.credential.client}"
+        if check.passed:
+            return _finding(check, f"The member lent {lent}.", None)
+        advice = "end that client under My access, and let it sign in again"
+        return _finding(check, f"The member did not lend {lent}: {advice}.", None)
 
     def _presence(self, check: Check, package: Package) -> Finding:
         where = f"the episode {self._caller.session.episode}"
@@ -129,6 +152,18 @@ class Judge:
         if check.passed:
             who = "session" if self._caller.credential.id else f"role {holder.role}"
             return _finding(check, f"{demand}, which the {who} holds.", None)
+        if self._caller.credential.consent and not is_lendable(feature):
+            return _finding(check, f"{demand}, which no client or personal token can hold.", None)
+        if check.rule == "override":
+            id = surface.package.id
+            lift = self._remedies.package(f"Lift the restriction on {id}", id, override=None)
+            found = self._lacking(check, surface, demand)
+            sentence = f"{found.sentence} To lift it: `{self._command('package unrestrict', id)}`."
+            return structs.replace(found, sentence=sentence, remedy=lift)
+        return self._lacking(check, surface, demand)
+
+    def _lacking(self, check: Check, surface: Surface, demand: str) -> Finding:
+        feature, holder = check.subject, self._holder
         # The member first: an agent holds only what its member does.
         for each in (self._project.member_of(holder), holder):
             if not has_feature(at_full_role(each, self._caller.index).session, feature):
@@ -136,19 +171,23 @@ class Judge:
         sentence = f"{demand}, which the role holds but no grant of this session names."
         return _finding(check, sentence, self._mint(self._missing_grants(surface)))
 
-    def _role_lacks(self, holder: Member | Agent, feature: str, demand: str) -> tuple[str, str]:
+    def _role_lacks(
+        self, holder: Member | Agent, feature: str, demand: str
+    ) -> tuple[str, str, Remedy | None]:
         role = holder.role
         if role in self._project.roles:
             whose = "" if holder is self._holder else f" of the agent's member {holder.name}"
             sentence = f"{demand}, which the role {role}{whose} does not hold."
-            return sentence, self._command("role grant", role, feature)
+            fix = self._command("role grant", role, feature)
+            return sentence, fix, self._remedies.grant(role, feature)
         sentence = f"{demand}, but {scope_of(holder)} has the label {role}, which no role defines"
         if isinstance(holder, Agent):
             advice = "remove the agent, create that role, and provision it again"
-            return f"{sentence}: {advice}.", self._command("agent remove", holder.name)
+            return f"{sentence}: {advice}.", self._command("agent remove", holder.name), None
         roles = sorted(self._project.roles.values(), key=lambda it: (-it.priority, it.name))
         weakest = next((it for it in roles if feature in it.features), roles[0])
-        return f"{sentence}.", self._command("member set-role", holder.name, weakest.name)
+        fix = self._command("member set-role", holder.name, weakest.name)
+        return f"{sentence}.", fix, self._remedies.set_role(holder.name, weakest.name)
 
     def _grant(self, check: Check, surface: Surface) -> Finding:
         assert isinstance(surface, Metered)
@@ -164,26 +203,39 @@ class Judge:
             return _finding(check, f"{need}, which is visible.", None)
         named = [it for it in self._needed(surface) if f"{it.kind}:{it.name}" == check.subject]
         if not named:
-            return _finding(check, f"{need}, which no package here has.", None)
+            return _finding(
+                check, f"{need}, which no package here has.{self._only_command_line}", None
+            )
         # Its own package's: a namesake in someone else's folder may be hidden from the asker.
         other = max(named, key=lambda it: it.package is surface.package)
         cause = next(each for each in self._gate(other) if not each.passed)
-        return _finding(check, f"{need}, which is hidden. {cause.sentence}", cause.command)
+        return _finding(
+            check, f"{need}, which is hidden. {cause.sentence}", cause.command, cause.remedy
+        )
 
     def _needed(self, surface: Surface) -> Sequence[Surface]:
-        return [it for kind, name in surface.needs for it in self._caller.index.named(kind, name)]
+        named = (it for kind, name in surface.needs for it in self._caller.index.named(kind, name))
+        return [it for it in named if it in self._explainable]
 
     def _budgets(self, surface: Metered) -> Iterator[Finding]:
         credential, cost = self._caller.credential, surface.cost
-        keys = meters_of_call(credential, surface.requires, surface.effect_scope)
-        spent = [*overspent(credential, keys, read_meters(self._db, keys), cost, time.time())]
-        if keys and not spent:
+        keys, limits = meters_of_call(credential, self._project, surface)
+        over = [*overspent(limits, read_meters(self._db, keys), cost, time.time())]
+        if keys and not over:
             yield Finding("budget", True, f"No budget stops {surface.name}, which costs {cost}.")
-        for grant, spend in spent:
+        spent = [(limit.grant, spend) for limit, spend in over if not limit.allowance]
+        for (grant, _, is_allowance), spend in over:
+            when = {None: "", "day": " today"}.get(grant.period, f" this {grant.period}")
             sentence = (
-                f"The grant {grant} has spent {spend} of its budget of {grant.budget}"
-                f"{' today' if grant.daily else ''}, and {surface.name} costs {cost}"
+                f"The {'allowance' if is_allowance else 'grant'} {grant} has spent {spend} of its "
+                f"budget of {grant.budget}{when}, and {surface.name} costs {cost}"
             )
+            if is_allowance:
+                more = structs.replace(grant, budget=spend + max(grant.budget or 0, cost))
+                user = [("user", self._caller.session.user)]
+                fix = command(self._project.id, "allowance set", str(more), options=user)
+                yield Finding("budget", False, f"{sentence}.", fix)
+                continue
             if credential.ancestors:
                 advice = "delegate again, from a session that has budget left"
                 yield Finding("budget", False, f"{sentence}: {advice}.")
@@ -215,5 +267,7 @@ class Judge:
         return command(self._project.id, name, *arguments)
 
 
-def _finding(check: Check, sentence: str, fix: str | None) -> Finding:
-    return Finding(check.rule, check.passed, sentence, None if check.passed else fix)
+def _finding(check: Check, sentence: str, fix: str | None, remedy: Remedy | None = None) -> Finding:
+    if check.passed:
+        return Finding(check.rule, True, sentence)
+    return Finding(check.rule, False, sentence, fix, remedy)

@@ -7,15 +7,14 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from tollbar.admin import package_visibility
 from tollbar.admin.context import Section, Transaction, moment
 from tollbar.admin.history.paging import check_limit
+from tollbar.admin.history.receipts import between
+from tollbar.admin.history.sentences import sentence
+from tollbar.admin.history.visibility import WITHHELD, private_packages
 from tollbar.errors import InvalidRequest
-from tollbar.gate import Caller
-from tollbar.packages.surfaces import TeamMember
-from tollbar.store.audit import NO_PROJECT
-from tollbar.store.base import Row, marks
-from tollbar_sdk.access import can_access_scope
+from tollbar.store.audit import NO_PROJECT, read_entries
+from tollbar.store.base import Row, Where
 
 
 class AuditEntry(Struct, frozen=True, rename="camel"):
@@ -29,6 +28,9 @@ class AuditEntry(Struct, frozen=True, rename="camel"):
     subject: str
     package: str | None
     detail: dict[str, Any]
+    client: str | None = None
+    sentence: str = ""
+    """What happened, in words."""
 
 
 class AuditPage(Struct, frozen=True, rename="camel"):
@@ -38,45 +40,89 @@ class AuditPage(Struct, frozen=True, rename="camel"):
 
 
 class Audit(Section):
-    def list(self, *, cursor: str | None = None, limit: int = 100) -> AuditPage:
-        """Newest first."""
+    def list(
+        self,
+        *,
+        cursor: str | None = None,
+        limit: int = 100,
+        actor: str | None = None,
+        action: str | None = None,
+        subject: str | None = None,
+        since: datetime | None = None,
+        until: datetime | None = None,
+    ) -> AuditPage:
+        """Newest first. `actor` is a name or `system`; `action` is whole, or such as `role`."""
         check_limit(limit)
         if cursor is not None and not (cursor.isascii() and cursor.isalnum()):
             raise InvalidRequest("`cursor` must be the `next` of an earlier page.")
         with self._context.read("project.audit") as tx:
-            projects = [tx.project.id] if tx.caller else [tx.project.id, NO_PROJECT]
-            rows = [row for each in projects for row in self._rows(tx, each, cursor, limit + 1)]
+            withheld = _withheld(tx)
+            where = between(Where(), since, until, "at")
+            where = _filtered(where, withheld, actor, action, subject)
+            if cursor is not None:
+                where = where.also("id < ?", cursor)
+            rows = [
+                row
+                for project in ([tx.project.id] if tx.caller else [tx.project.id, NO_PROJECT])
+                for row in read_entries(tx.db, where.matching(project=project), withheld, limit + 1)
+            ]
         rows.sort(key=lambda row: row[0], reverse=True)
-        entries = [self._entry(tx.caller, row) for row in rows[:limit]]
+        entries = [_entry(tx, row) for row in rows[:limit]]
         return AuditPage(entries, entries[-1].id if len(rows) > limit else None)
 
-    def _rows(self, tx: Transaction, project: str, cursor: str | None, limit: int) -> Sequence[Row]:
-        """Hidden entries are left out in the query, so that a page's length tells nothing."""
-        where, values = "project = ?", [project]
-        if cursor is not None:
-            where += " AND id < ?"
-            values.append(cursor)
-        if caller := tx.caller:
-            # The empty name keeps each list valid SQL.
-            packages = ["", *package_visibility.package_ids(self._context.gate, caller)]
-            every = tx.project.sources.values()
-            sources = ["", *(s.name for s in every if can_access_scope(caller.session, s.scope))]
-            where += f" AND (package IS NULL OR package IN ({marks(packages)}))"
-            where += f" AND (action NOT LIKE ? OR subject IN ({marks(sources)}))"
-            values += [*packages, "source.%", *sources]
-        return tx.db.rows(
-            "SELECT id, at, project, actor, action, subject, package, detail FROM audit "
-            f"WHERE {where} ORDER BY id DESC LIMIT ?",
-            *values,
-            limit,
-        )
 
-    def _entry(self, caller: Caller | None, row: Row) -> AuditEntry:
-        id, at, project, actor, action, subject, package, text = row
-        detail = msgspec.json.decode(text)
-        if caller:
-            detail.pop("path", None)
-            template = detail.get("teamMember")
-            if template and not self._context.gate.get(caller, TeamMember, template):
-                del detail["teamMember"]
-        return AuditEntry(id, moment(at), project or None, actor, action, subject, package, detail)
+_NAMED_BY_SUBJECT = ("package", "source", "server", "approval", "call")
+"""The first words of the actions whose subject is a package, a source or a tool."""
+_HARMLESS = ("scope", "user", "role", "holder")
+"""The details that say nothing of what a private package or source is."""
+
+
+def _withheld(tx: Transaction) -> Where:
+    """Whether an entry is about what was private. One that does not say goes by today's scope."""
+    if tx.caller is None:
+        return Where("1 = 0")
+    packages = Where().among("package", sorted(private_packages(tx.caller.index)))
+    packages = packages.also(
+        "NOT (action = 'package.scope' AND detail LIKE ?)", '%"was":"project"%'
+    )
+    shared = Where().among(
+        "subject", [each.name for each in tx.project.sources.values() if each.scope == "project"]
+    )
+    return Where(
+        f"(private = 1 OR (private = -1 AND ((package IS NOT NULL AND {packages.sql}) "
+        f"OR (action LIKE ? AND NOT ({shared.sql})))))",
+        [*packages.parameters, "source.%", *shared.parameters],
+    )
+
+
+def _filtered(
+    where: Where, withheld: Where, actor: str | None, action: str | None, subject: str | None
+) -> Where:
+    if not all(text.isprintable() for text in (actor, action, subject) if text):
+        return Where("1 = 0")
+    if actor:
+        names = [actor, f"user:{actor}", f"agent:{actor}"]
+        where = where.among("COALESCE(actor, 'system')", names)
+    if action:
+        where = where.also(f"substr(action || '.', 1, {len(action) + 1}) = ?", f"{action}.")
+    if subject:
+        named = " OR ".join(f"action LIKE '{word}.%'" for word in _NAMED_BY_SUBJECT)
+        shown = f"CASE WHEN {withheld.sql} AND ({named}) THEN '{WITHHELD}' ELSE subject END"
+        where = where.also(f"{shown} = ?", *withheld.parameters, subject)
+    return where
+
+
+def _entry(tx: Transaction, row: Row) -> AuditEntry:
+    id, at, project, actor, client, action, subject, package, text, withheld = row
+    detail = msgspec.json.decode(text)
+    if tx.caller:
+        detail.pop("path", None)
+    if withheld:
+        kept = (*_HARMLESS, "was") if action == "package.scope" else _HARMLESS
+        detail = {key: value for key, value in detail.items() if key in kept}
+        package = package and WITHHELD
+        subject = WITHHELD if action.partition(".")[0] in _NAMED_BY_SUBJECT else subject
+    said = sentence(action, subject, package, detail)
+    return AuditEntry(
+        id, moment(at), project or None, actor, action, subject, package, detail, client, said
+    )

@@ -3,14 +3,16 @@
 import time
 from collections.abc import Sequence
 
-from msgspec import Raw, Struct, structs
+import msgspec
+from msgspec import UNSET, Raw, Struct, UnsetType, structs
 
 from tollbar.admin.context import Section, moment
 from tollbar.admin.history.paging import check_limit
 from tollbar.admin.history.visibility import find_episode
-from tollbar.errors import Forbidden, HeadConflict, InvalidRequest, NotFound, TooLarge
+from tollbar.errors import HeadConflict, InvalidRequest, NotFound, TooLarge
 from tollbar.store import log
 from tollbar.store.log import Entry
+from tollbar_sdk.errors import Forbidden
 
 NAME_CHARACTERS = 512
 NAMES_PER_PAGE = 10_000
@@ -30,6 +32,8 @@ class Committed(Struct, frozen=True):
 class EntryInfo(Entry, frozen=True, kw_only=True):
     ref: str
     """Of the world after this entry."""
+    problem: str | UnsetType = UNSET
+    """Only on an entry that was damaged in the store. Its other fields may be blank."""
 
 
 class LogPage(Struct, frozen=True):
@@ -114,7 +118,7 @@ class Log(Section):
             start = min(start, tip.length)
             rows = log.read_entries(tx.db, episode, start, limit, backwards=reverse)
         following = rows[-1][0] + (-1 if reverse else 1) if rows else -1
-        entries = [_info(ref, text) for _, ref, text in rows]
+        entries = [_info(episode, *row) for row in rows]
         more = 0 <= following < tip.length
         return LogPage(tip.head, tip.length, entries, following if more else None)
 
@@ -169,5 +173,13 @@ def _hash(objects: Sequence[NamedPayload]) -> tuple[dict[str, str], dict[str, by
     return names, payloads
 
 
-def _info(ref: str, text: str) -> EntryInfo:
-    return EntryInfo(ref=ref, **structs.asdict(log.decode_entry(text)))
+def _info(episode: str, index: int, ref: str, text: str) -> EntryInfo:
+    problem = UNSET if log.ref_of(text.encode()) == ref else "It does not hash to its ref."
+    try:
+        fields = structs.asdict(log.decode_entry(text))
+    except (msgspec.DecodeError, RecursionError):
+        fields = dict.fromkeys(("at", "user", "credential_id", "message"), "")
+        fields |= {"episode": episode, "parent": None, "agent": None, "objects": {}}
+        problem = "It is not in the form of an entry."
+    fields["index"] = index
+    return EntryInfo(**fields, ref=ref, problem=problem)

@@ -4,8 +4,8 @@ import base64
 
 import msgspec
 
-from tollbar.admin.history.visibility import Where
 from tollbar.errors import InvalidRequest
+from tollbar.store.base import Where
 
 LARGEST_PAGE = 1000
 

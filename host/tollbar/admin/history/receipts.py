@@ -10,20 +10,23 @@ from msgspec import UNSET, Raw, Struct, UnsetType
 
 from tollbar.admin.context import Section, Transaction, moment
 from tollbar.admin.history.paging import check_limit, cursor_at, past
-from tollbar.admin.history.visibility import Where, find_episode, in_sight, owns, sees
+from tollbar.admin.history.visibility import (
+    WITHHELD,
+    in_episode,
+    in_sight,
+    reads_answer,
+    shown_name,
+)
 from tollbar.errors import InvalidRequest, NotFound
 from tollbar.store import pruning
-from tollbar.store.credentials import episode_project
+from tollbar.store.base import Where
+from tollbar.store.history import newest_receipts
 from tollbar.store.receipts import (
-    SELECT_BRIEF,
     Answer,
     Receipt,
     Status,
     read_receipts,
-    receipt_from,
 )
-
-_NEWEST_FIRST = "ORDER BY started_at DESC, id DESC"
 
 
 class ReceiptError(Struct, frozen=True):
@@ -48,6 +51,11 @@ class ReceiptInfo(Struct, frozen=True, kw_only=True, rename="camel"):
     error: ReceiptError | None
     result: Raw | UnsetType = UNSET
     """As JSON. Only where the caller chose the task id, and never in a listing."""
+    parent: str | None = None
+    """The invocation id of the call or workflow that made this one."""
+    client: str | None = None
+    approver: str | None = None
+    cancellable: bool = False
 
 
 class ReceiptPage(Struct, frozen=True):
@@ -59,12 +67,13 @@ class Receipts(Section):
     def get(self, id: str) -> ReceiptInfo:
         """One receipt, by its invocation id."""
         with self._context.read() as tx:
-            receipt = self._find(tx, id)
-            if receipt is None or not sees(self._context.gate, tx, receipt):
+            found = newest_receipts(tx.db, in_sight(tx).matching(id=id), name=shown_name(tx))
+            if not found:
                 raise NotFound(f"Unknown receipt: {id[:400]!r}.")
-            if not owns(self._context.gate, tx, receipt):
-                receipt.answer = None
-            return _info(receipt, self._context.live_workers(tx))
+            receipt = found[0]
+            if reads_answer(self._context.gate, tx, receipt):
+                receipt = read_receipts(tx.db, [id])[id]
+            return _info(tx, receipt, self._context.live_workers(tx), reason=True)
 
     def list(
         self,
@@ -79,28 +88,32 @@ class Receipts(Section):
         until: datetime | None = None,
         limit: int = 100,
         cursor: str | None = None,
+        client: str | None = None,
+        package: str | None = None,
+        parent: str | None = None,
     ) -> ReceiptPage:
         """The receipts that the caller may see, newest first, without results."""
         check_limit(limit)
         with self._context.read() as tx:
-            where = in_sight(self._context.gate, tx)
-            if episode is None:
-                projects = "episode IN (SELECT id FROM episodes WHERE project = ?)"
-                where = where.also(projects, tx.project.id)
-            else:
-                where = where.also("episode = ?", find_episode(tx, episode))
-            where = _matching(where, surface=surface, user_name=user, agent_name=agent, door=door)
-            where = _in_status(between(where, since, until), status)
+            where, name = (
+                in_sight(tx) if episode is None else in_episode(tx, episode),
+                shown_name(tx),
+            )
+            where = where.matching(
+                user_name=user, agent_name=agent, door=door, client=client, parent=parent
+            )
+            where = _in_status(between(_named(where, name, surface, package), since, until), status)
             live = self._context.live_workers(tx)
             found: list[tuple[ReceiptInfo, str]] = []
             while len(found) <= limit:
-                rest = past(where, "started_at", cursor)
-                # Across episodes no index gives the order, and ids sort quicker than whole rows.
-                ids = f"SELECT id FROM receipts WHERE {rest.sql} {_NEWEST_FIRST} LIMIT ?"
-                query = f"{SELECT_BRIEF} WHERE id IN ({ids}) {_NEWEST_FIRST}"
-                rows = tx.db.rows(query, *rest.parameters, limit + 1)
-                for receipt in map(receipt_from, rows):
-                    info, cursor = _info(receipt, live), cursor_at(receipt.started_at, receipt.id)
+                rows = newest_receipts(
+                    tx.db, past(where, "started_at", cursor), limit + 1, name=name
+                )
+                for receipt in rows:
+                    info, cursor = (
+                        _info(tx, receipt, live),
+                        cursor_at(receipt.started_at, receipt.id),
+                    )
                     if status in (None, info.status):
                         found.append((info, cursor))
                 if len(rows) <= limit:
@@ -123,30 +136,27 @@ class Receipts(Section):
                 tx.record("receipt.prune", moment(cutoff).isoformat())
         return count
 
-    def _find(self, tx: Transaction, id: str) -> Receipt | None:
-        receipt = read_receipts(tx.db, [id]).get(id) if id.isprintable() else None
-        if receipt and episode_project(tx.db, receipt.episode) == tx.project.id:
-            return receipt
-        return None
-
 
 def seconds(when: datetime) -> float:
     """A time without a zone is in UTC."""
     return (when if when.tzinfo else when.replace(tzinfo=UTC)).timestamp()
 
 
-def between(where: Where, since: datetime | None, until: datetime | None) -> Where:
-    if since is not None:
-        where = where.also("started_at >= ?", seconds(since))
-    return where if until is None else where.also("started_at < ?", seconds(until))
+def between(
+    where: Where, since: datetime | None, until: datetime | None, column: str = "started_at"
+) -> Where:
+    return where.between(column, *(None if t is None else seconds(t) for t in (since, until)))
 
 
-def _matching(where: Where, **columns: str | None) -> Where:
-    for column, value in columns.items():
-        if value is not None:
-            # Nothing stored is unprintable, and PostgreSQL cannot even compare with a NUL.
-            where = where.also(f"{column} = ?", value if value.isprintable() else "")
-    return where
+def _named(where: Where, name: Where, surface: str | None, package: str | None) -> Where:
+    if package == WITHHELD:
+        surface = package
+    elif package is not None:
+        prefix = f"{package}_" if package.isprintable() else "\n"
+        where = where.also(f"substr({name.sql}, 1, {len(prefix)}) = ?", *name.parameters, prefix)
+    if surface is None:
+        return where
+    return where.also(f"{name.sql} = ?", *name.parameters, surface if surface.isprintable() else "")
 
 
 def _in_status(where: Where, status: str | None) -> Where:
@@ -157,11 +167,16 @@ def _in_status(where: Where, status: str | None) -> Where:
     return where.also("status IN (?, ?)", status, "running" if status == "indeterminate" else "")
 
 
-def _info(receipt: Receipt, live_workers: Collection[int]) -> ReceiptInfo:
+def _info(
+    tx: Transaction, receipt: Receipt, live_workers: Collection[int], *, reason: bool = False
+) -> ReceiptInfo:
     answer = msgspec.json.decode(receipt.answer, type=Answer) if receipt.answer else None
-    failure = (
-        ReceiptError(receipt.error, answer.message if answer else UNSET) if receipt.error else None
-    )
+    message = answer.message if answer else None
+    caller = tx.caller
+    theirs = caller and caller.attended and caller.credential.holder == receipt.holder
+    if reason and (caller is None or theirs or caller.made(receipt)):
+        message = message or receipt.reason
+    failure = ReceiptError(receipt.error, message or UNSET) if receipt.error else None
     return ReceiptInfo(
         invocation_id=receipt.id,
         episode=receipt.episode,
@@ -178,4 +193,8 @@ def _info(receipt: Receipt, live_workers: Collection[int]) -> ReceiptInfo:
         finished_at=None if receipt.finished_at is None else moment(receipt.finished_at),
         error=failure,
         result=answer.result if answer and not failure else UNSET,
+        parent=receipt.parent,
+        client=receipt.client or None,
+        approver=receipt.approver,
+        cancellable=bool(receipt.cancellable),
     )

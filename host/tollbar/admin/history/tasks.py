@@ -9,11 +9,12 @@ from msgspec import Struct
 from tollbar.admin.context import Section, Transaction
 from tollbar.admin.history.paging import cursor_at, past
 from tollbar.admin.history.receipts import seconds
-from tollbar.admin.history.visibility import Where, in_sight, owns
+from tollbar.admin.history.visibility import made_by, reads_answer
+from tollbar.packages.surfaces import Tool, Workflow
 from tollbar.store import marks
-from tollbar.store.receipts import SELECT_BRIEF, Receipt, Status, read_receipts, receipt_from
-
-_CHANGED = "COALESCE(finished_at, started_at)"
+from tollbar.store.base import Where
+from tollbar.store.history import CHANGED, count_receipts, newest_receipts
+from tollbar.store.receipts import Receipt, Status, read_receipts
 
 
 class TaskPage(Struct, frozen=True):
@@ -28,7 +29,7 @@ class Tasks(Section):
     def get(self, invocation_id: str) -> Receipt | None:
         with self._context.read() as tx:
             receipt = read_receipts(tx.db, [invocation_id]).get(invocation_id)
-            if receipt is None or not (receipt.chosen and owns(self._context.gate, tx, receipt)):
+            if not (receipt and receipt.chosen and reads_answer(self._context.gate, tx, receipt)):
                 return None
             receipt.status = receipt.status_at(time.time(), self._context.live_workers(tx))
             return receipt
@@ -45,19 +46,17 @@ class Tasks(Section):
     ) -> TaskPage:
         """The last changed first. A page with `answers` ends once it holds `result-bytes`."""
         with self._context.read() as tx:
-            where = in_sight(self._context.gate, tx, own=True).also("chosen = 1")
+            where = self._own(tx).also("chosen = 1")
             if context is not None:
                 where = where.also("COALESCE(context, episode) = ?", context)
             if since is not None:
-                where = where.also(f"{_CHANGED} >= ?", seconds(since))
+                where = where.also(f"{CHANGED} >= ?", seconds(since))
             running = self._running(tx, where)
             where = _in_statuses(where, statuses, running)
-            count = f"SELECT COUNT(*) FROM receipts WHERE {where.sql}"
-            total, rest = tx.db.value(count, *where.parameters), past(where, _CHANGED, cursor)
-            query = f"{SELECT_BRIEF} WHERE {rest.sql} ORDER BY {_CHANGED} DESC, id DESC LIMIT ?"
-            rows = tx.db.rows(query, *rest.parameters, limit + 1)
+            total = sum(row[3] for row in count_receipts(tx.db, where, Where("chosen")))
+            rows = newest_receipts(tx.db, past(where, CHANGED, cursor), limit + 1, by=CHANGED)
             page, room = [], self._context.registry.settings.limits.result_bytes
-            for receipt in map(receipt_from, rows[:limit]):
+            for receipt in rows[:limit]:
                 if receipt.error or answers:
                     receipt = read_receipts(tx.db, [receipt.id])[receipt.id]
                 if receipt.status == "running" and receipt.id not in running:
@@ -68,10 +67,22 @@ class Tasks(Section):
         more = len(rows) > len(page)
         return TaskPage(page, cursor_at(changed_at(page[-1]), page[-1].id) if more else None, total)
 
+    def _own(self, tx: Transaction) -> Where:
+        """`reads_answer`, as a condition."""
+        assert tx.caller
+        gate = self._context.gate
+        either = [
+            Where("kind = ?", [kind.kind]).among(
+                "surface", [s.name for s in gate.list(tx.caller, kind)]
+            )
+            for kind in (Tool, Workflow)
+        ]
+        sql = " OR ".join(each.sql for each in either)
+        return made_by(tx.caller).also(f"({sql})", *(p for e in either for p in e.parameters))
+
     def _running(self, tx: Transaction, where: Where) -> Sequence[str]:
-        query = f"{SELECT_BRIEF} WHERE status = 'running' AND {where.sql}"
         now, live = time.time(), self._context.live_workers(tx)
-        receipts = map(receipt_from, tx.db.rows(query, *where.parameters))
+        receipts = newest_receipts(tx.db, where.also("status = 'running'"))
         return [each.id for each in receipts if each.status_at(now, live) == "running"]
 
 

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 
 from tollbar.admin.context import Section, Transaction
 from tollbar.admin.sessions.issuing import DEFAULT_TTL, Minted, check_terms, issue
-from tollbar.errors import Forbidden
 from tollbar.gate.grants import fits_within
 from tollbar.settings import Limits
 from tollbar.store.credentials import Credential, count_live_delegates
+from tollbar_sdk.errors import Forbidden
 
 BEYOND_TOKEN_SECONDS = 24 * 3600
 """A token that is renewed may be stolen, so what it delegates must not last as the consent does."""

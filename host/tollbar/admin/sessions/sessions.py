@@ -1,14 +1,16 @@
 """Minting, listing and revoking sessions."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
+from itertools import islice
 
 from msgspec import Struct
 
 from tollbar.admin.context import Section, Transaction, moment
-from tollbar.admin.invitations import invited_role
+from tollbar.admin.history.paging import LARGEST_PAGE, check_limit
+from tollbar.admin.invitations import open_invitation
 from tollbar.admin.members import insert_member
 from tollbar.admin.sessions.issuing import DEFAULT_TTL, Minted, check_terms, draft, issue
 from tollbar.admin.sessions.spend import GrantInfo, describe_grants
@@ -16,9 +18,10 @@ from tollbar.errors import InvalidRequest
 from tollbar.gate.caller import derive, standing
 from tollbar.gate.grants import own_grants
 from tollbar.store import credentials
-from tollbar.store.credentials import Credential, select_credentials
+from tollbar.store.base import Where
+from tollbar.store.credentials import Credential, revoke_credentials, select_credentials
 from tollbar.store.meters import meter_key, read_meters
-from tollbar.store.projects import Agent, Member, revise
+from tollbar.store.projects import Agent, Member, revise, scope_of
 from tollbar_sdk import Grant
 
 
@@ -44,6 +47,8 @@ class SessionInfo(Struct, frozen=True, rename="camel"):
     expires_at: datetime
     expired: bool
     parent: str | None
+    client: str | None = None
+    """The name of the OAuth client or the personal token, if a sign-in made the session."""
 
 
 class Sessions(Section):
@@ -94,34 +99,77 @@ class Sessions(Section):
             session.user, session.agent, session.role, not holder.id, meters[total].total, described
         )
 
-    def list(self, *, episode: str | None = None) -> Sequence[SessionInfo]:
-        """The sessions that the caller could revoke, expired ones too, oldest first."""
+    def list(
+        self,
+        *,
+        episode: str | None = None,
+        user: str | None = None,
+        live: bool = False,
+        limit: int | None = None,
+        after: str | None = None,
+    ) -> Sequence[SessionInfo]:
+        """The sessions that the caller could revoke, oldest first, and all unless there is a limit.
+
+        `after` is the credential id of the last of an earlier page.
+        """
+        if limit is not None:
+            check_limit(limit)
         now = time.time()
         with self._context.read("project.members") as tx:
-            return [
-                _info(tx, each, now)
-                for each in select_credentials(tx.db, "project = ?", tx.project.id)
-                if episode in (None, each.episode) and tx.outranks(_priority(tx, each))
-            ]
+            where = Where("project = ?", [tx.project.id])
+            last = select_credentials(tx.db, where.matching(id=after), 1) if after else []
+            if after and not (last and tx.outranks(_priority(tx, last[0]))):
+                raise InvalidRequest("`after` is not a session, or was revoked: start again.")
+            where = where.matching(episode=episode)
+            if user is not None:
+                holders = tx.project.holders.values()
+                ids = [each.id for each in holders if tx.project.member_of(each).name == user]
+                where = where.among("holder", ids)
+            if live:
+                where = where.also("expires_at > ?", now)
+            found = (each for each in _from(tx, where, last) if tx.outranks(_priority(tx, each)))
+            return [_info(tx, each, now) for each in islice(found, limit)]
 
     def revoke(self, credential_id: str | None = None, *, episode: str | None = None) -> int:
         """Revoke one session, or an episode's, with their descendants. Returns how many went."""
-        column, value = ("c.id", credential_id) if episode is None else ("episode", episode)
-        if value is None or None not in (credential_id, episode):
+        if (credential_id is None) == (episode is None):
             raise InvalidRequest("Name either a credential id or an episode.")
-        if not value.isprintable():
-            return 0
         with self._context.change("project.members", revises=False) as tx:
-            named = select_credentials(tx.db, f"project = ? AND {column} = ?", tx.project.id, value)
+            where = Where().matching(project=tx.project.id, id=credential_id, episode=episode)
+            named = select_credentials(tx.db, where)
             tx.check_priority(*(_priority(tx, each) for each in named))
-            doomed = {each.id for each in named}
-            for root in {each.root for each in named}:
-                family = select_credentials(tx.db, "root = ?", root)
-                doomed |= {c.id for c in family if any(a.id in doomed for a in c.ancestors)}
-            for id in sorted(doomed):
-                tx.db.run("DELETE FROM credentials WHERE id = ?", id)
-                tx.record("session.revoke", id)
-            return len(doomed)
+            return revoke_with_delegates(tx, named)
+
+
+def revoke_with_delegates(tx: Transaction, named: Sequence[Credential]) -> int:
+    doomed = {each.id: each for each in named}
+    for root in {each.root for each in named}:
+        family = select_credentials(tx.db, Where("root = ?", [root]))
+        doomed |= {c.id: c for c in family if any(a.id in doomed for a in c.ancestors)}
+    for id, each in sorted(doomed.items()):
+        holder, name = scope_of(tx.project.holders[each.holder]), each.client
+        tx.record(
+            "session.revoke",
+            id,
+            holder=holder,
+            episode=each.episode,
+            **{"name": name} if name else {},
+        )
+    if doomed:
+        revoke_credentials(tx.db, tx.project.id, "id", sorted(doomed))
+    return len(doomed)
+
+
+def _from(tx: Transaction, where: Where, last: Sequence[Credential]) -> Iterator[Credential]:
+    """Those that follow the last of `last`, a page in memory at a time."""
+    while True:
+        rest = where
+        for each in last[-1:]:
+            at = each.created_at
+            rest = where.also("created_at >= ? AND (created_at > ? OR id > ?)", at, at, each.id)
+        yield from (last := select_credentials(tx.db, rest, LARGEST_PAGE))
+        if len(last) < LARGEST_PAGE:
+            return
 
 
 def _holder(tx: Transaction, user: str | None, agent: str | None) -> Member | Agent:
@@ -135,8 +183,8 @@ def _holder(tx: Transaction, user: str | None, agent: str | None) -> Member | Ag
         if len(members) != 1:
             raise InvalidRequest("The project has several members: say who with --user or --agent.")
         return next(iter(members.values()))
-    if user not in members and (role := invited_role(tx, user)):
-        return Member("", user, role)
+    if user not in members and (invitation := open_invitation(tx, user)):
+        return Member("", user, invitation.role)
     return tx.member(user)
 
 
@@ -157,4 +205,5 @@ def _info(tx: Transaction, credential: Credential, now: float) -> SessionInfo:
         moment(credential.expires_at or 0),
         credential.has_expired(now),
         credential.ancestors[-1].id if credential.ancestors else None,
+        credential.client,
     )

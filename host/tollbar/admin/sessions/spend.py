@@ -21,6 +21,7 @@ class GrantInfo(Struct, frozen=True, rename="camel"):
     spend: int
     reaches: bool
     """False where the role lacks the effect, or nothing in sight is covered by the grant."""
+    period: str | None = None
 
 
 def describe_grants(gate: Gate, caller: Caller, meters: Mapping[str, Meter]) -> Sequence[GrantInfo]:
@@ -32,8 +33,9 @@ def describe_grants(gate: Gate, caller: Caller, meters: Mapping[str, Meter]) -> 
             grant.scope,
             grant.budget,
             grant.daily,
-            meters[key].spend(now, daily=grant.daily),
+            meters[key].spend(grant.period, now),
             any(is_covered([grant], feature, scope) for feature, scope in uses),
+            grant.period,
         )
         for grant, key in own_grants(caller.credential)
     ]
@@ -55,8 +57,9 @@ def _uses(gate: Gate, caller: Caller) -> set[tuple[str, str]]:
     uses = {(feature, "*") for feature in HOST_FEATURES}
     for kind in KINDS.values():
         for surface in gate.list(caller, kind):
-            scope = surface.effect_scope if isinstance(surface, Metered) else surface.package.id
-            uses.update((feature, scope) for feature in surface.requires)
+            for feature in surface.requires:
+                metered = isinstance(surface, Metered) and surface.scopes_for(feature)
+                uses.update((feature, scope) for scope in metered or [surface.package.id])
     for overview in gate.list(caller, KINDS["package"]):
         package = overview.package
         override = caller.index.project.placement(package.id).override

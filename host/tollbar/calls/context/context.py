@@ -1,100 +1,103 @@
 """The `Context` that a handler gets."""
 
-import inspect
 import logging
 import traceback
-from collections.abc import Callable, Mapping
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any, NamedTuple
 
 import msgspec
-from anyio import from_thread
 
 from tollbar.calls.context.files import SourceFiles
 from tollbar.calls.context.skills import Skills
-from tollbar.calls.context.storage import Storage
-from tollbar.errors import Forbidden, TollbarError, ToolError
-from tollbar.gate import Caller
+from tollbar.calls.context.storage import Locks, Storage
+from tollbar.calls.invocation import Invocation
+from tollbar.gate import Gate
+from tollbar.ledger.outcome import Outcome
 from tollbar.packages.config import Secrets
-from tollbar.packages.package import Package
+from tollbar.packages.registry import Registry
 from tollbar.packages.results import encode
-from tollbar_sdk import Session
-
-if TYPE_CHECKING:
-    from tollbar.calls.calls import Calls
-
-Progress = Callable[[float, float | None, str | None], None]
-"""A door's way to pass progress on. It must not wait or raise."""
+from tollbar_sdk import Session, ToolError
+from tollbar_sdk.errors import Forbidden, TollbarError
 
 
-class Origin(msgspec.Struct, frozen=True):
-    """Where a call comes from, and what its caller asked for besides the arguments."""
+class Shared(NamedTuple):
+    """What every call's context draws on."""
 
-    door: str
-    task_id: str | None = None
-    progress: Progress | None = None
-    depth: int = 0
-    trace: Mapping[str, object] | None = None
-    """The `traceparent` and `tracestate` of a protocol that has its own place for them."""
-    context: str | None = None
-    """A2A's `contextId`, which is kept in the receipt."""
-    started: Callable[[], None] | None = None
-    """Told once the charge is durable, for a door that does not wait for the outcome."""
-
-    def nested(self) -> "Origin":
-        return Origin(self.door, depth=self.depth + 1)
+    registry: Registry
+    gate: Gate
+    storage_locks: Locks
+    nested: Callable[[Invocation, str, Mapping[str, Any]], Awaitable[Outcome]]
 
 
 class CallContext:
-    __slots__ = ("_caller", "_calls", "_origin", "_package", "invocation_id", "state")
+    __slots__ = ("_invocation", "_shared", "state")
 
-    def __init__(
-        self, calls: "Calls", caller: Caller, package: Package, origin: Origin, id: str, state: Any
-    ) -> None:
-        self._calls = calls
-        self._caller = caller
-        self._package = package
-        self._origin = origin
-        self.invocation_id = id
-        self.state = state
+    def __init__(self, shared: Shared, invocation: Invocation) -> None:
+        self._shared = shared
+        self._invocation = invocation
+        self.state: Any = None
+
+    @property
+    def invocation_id(self) -> str:
+        return self._invocation.id
 
     @property
     def session(self) -> Session:
-        return self._caller.session
+        return self._invocation.caller.session
+
+    @property
+    def owner(self) -> str:
+        return self._invocation.caller.owner
+
+    @property
+    def member_id(self) -> str:
+        caller = self._invocation.caller
+        agent = caller.index.project.agents.get(self.session.agent or "")
+        return agent.member if agent else caller.credential.holder
 
     @property
     def config(self) -> Any:
-        return self._calls.registry.configs.get(self._package, self.session.project_id)
+        package = self._invocation.surface.package
+        return self._shared.registry.configs.get(package, self.session.project_id)
 
     @property
     def storage(self) -> Storage:
-        calls, space = self._calls, (self.session.project_id, self._package.id)
-        return Storage(calls.registry.store, calls.storage_locks, *space, calls.limits.result_bytes)
+        shared = self._services()
+        space = self.session.project_id, self._invocation.surface.package.id
+        limit = shared.registry.settings.limits.result_bytes
+        return Storage(shared.registry.store, shared.storage_locks, *space, limit)
 
     @property
     def files(self) -> SourceFiles:
-        return SourceFiles(self._calls.registry, self._caller)
+        return SourceFiles(self._services().registry, self._invocation.caller)
 
     @property
     def skills(self) -> Skills:
-        return Skills(self._calls.gate, self._caller)
+        return Skills(self._services().gate, self._invocation.caller)
 
     @property
     def log(self) -> "CallLog":
-        logger = logging.getLogger(f"tollbar.package.{self._package.id}")
-        return CallLog(logger, self.invocation_id, self._calls.registry.configs.secrets)
+        logger = logging.getLogger(f"tollbar.package.{self._invocation.surface.package.id}")
+        return CallLog(logger, self.invocation_id, self._shared.registry.configs.secrets)
 
     async def progress(
         self, done: float, total: float | None = None, message: str | None = None
     ) -> None:
-        if self._origin.progress:
-            scrub = self._calls.registry.configs.secrets.scrub
-            self._origin.progress(done, total, message and scrub(message))
+        if report := self._invocation.origin.progress:
+            report(done, total, message and self._own_secrets().scrub(message))
+
+    def _own_secrets(self) -> Secrets:
+        return self._shared.registry.configs.secrets_of(self._invocation.surface.package.id)
+
+    def _services(self) -> Shared:
+        if self._invocation.abandoned:
+            raise ToolError("This call has timed out, and its time for cleaning up is over.")
+        return self._shared
 
     async def call(self, name: str, arguments: Mapping[str, Any] | None = None) -> Any:
         as_json = msgspec.json.decode(encode(dict(arguments or {})))
         try:
-            outcome = await self._calls.nested(self._caller, name, as_json, self._origin)
+            outcome = await self._services().nested(self._invocation, name, as_json)
             if outcome.error:
                 raise outcome.error
         except (ToolError, Forbidden):
@@ -118,18 +121,3 @@ class CallLog(logging.LoggerAdapter[logging.Logger]):
                 lines = traceback.format_exception(error) if given else traceback.format_exc()
                 text += "\n" + "".join(lines).rstrip()
             super().log(level, "%s", self._secrets.scrub(text), **kwargs)
-
-
-class Blocking:
-    """A context, or one of its services, for a plain function in its thread."""
-
-    def __init__(self, target: object) -> None:
-        self._target = target
-
-    def __getattr__(self, name: str) -> Any:
-        member = getattr(self._target, name)
-        if name in ("storage", "files", "skills"):
-            return Blocking(member)
-        if inspect.ismethod(member) and member.__self__ is self._target:
-            return lambda *args, **kwargs: from_thread.run(partial(member, *args, **kwargs))
-        return member

@@ -11,13 +11,14 @@ from urllib.parse import quote, unquote
 
 from anyio import to_thread
 
-from tollbar.errors import Forbidden, ToolError
 from tollbar.gate import Caller
 from tollbar.gate.files import Reach
 from tollbar.packages.registry import Registry
+from tollbar_sdk import ToolError
 from tollbar_sdk._confined import Entry, Folder, Parts, explained, failure, split
 from tollbar_sdk.access import require_feature
 from tollbar_sdk.context import FileEntry
+from tollbar_sdk.errors import Forbidden
 
 T = TypeVar("T")
 

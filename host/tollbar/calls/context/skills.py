@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 
 from anyio import to_thread
 
-from tollbar.errors import NotFound, ToolError
+from tollbar.errors import NotFound
 from tollbar.gate import Caller, Gate
 from tollbar.packages.surfaces import Skill
+from tollbar_sdk import ToolError
 
 
 class Skills:

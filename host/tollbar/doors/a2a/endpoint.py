@@ -11,9 +11,10 @@ from tollbar.doors.a2a.methods import METHODS, Method, Request
 from tollbar.doors.a2a.tasks import Current, Legacy
 from tollbar.doors.address import header_values
 from tollbar.doors.http import check_containers, json_response, read_body, sign_in
-from tollbar.doors.memory_budget import share_of
+from tollbar.doors.occupancy import share_of
 from tollbar.doors.services import Services
-from tollbar.errors import MethodNotAllowed, TollbarError
+from tollbar.errors import MethodNotAllowed
+from tollbar_sdk.errors import TollbarError
 
 VERSIONS = {version.name: version for version in (Current(), Legacy())}
 WITH_PATCH = re.compile(r"(\d\.\d)(\.\d+)?")

@@ -5,7 +5,8 @@ from enum import IntEnum
 from typing import Any
 
 from tollbar.doors.http import error_headers
-from tollbar.errors import InvalidArguments, InvalidRequest, InvalidSession, NotFound, TollbarError
+from tollbar.errors import InvalidArguments, InvalidRequest, InvalidSession, NotFound
+from tollbar_sdk.errors import TollbarError
 
 
 class Code(IntEnum):

@@ -6,12 +6,11 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 
-from anyio import to_thread
 from msgspec import Raw, structs
 
 from tollbar.admin.history.tasks import changed_at
 from tollbar.calls import Origin, Outcome
-from tollbar.calls.calls import invocation_id
+from tollbar.calls.invocation import invocation_id
 from tollbar.doors.a2a.errors import Code, RpcError
 from tollbar.doors.a2a.guidance import guidance
 from tollbar.doors.a2a.messages import (
@@ -80,7 +79,7 @@ async def send_message(request: Request) -> Json:
     if options.return_immediately or options.blocking is False:
         outcome = await _start(request, call, origin, started)
     else:
-        outcome = await services.calls.tool(caller, call.skill, call.arguments, origin)
+        outcome = await services.calls.call(caller, Tool, call.skill, call.arguments, origin)
     if not started.is_set() and outcome.status != "denied":
         # A replay: a task stays in the context in which it began.
         context = (await _own(request, message.message_id)).context
@@ -90,7 +89,7 @@ async def send_message(request: Request) -> Json:
 async def _start(request: Request, call: Call, origin: Origin, started: asyncio.Event) -> Outcome:
     """Wait only until the call is charged and recorded, or refused."""
     calls, caller = request.services.calls, request.caller
-    answer = asyncio.create_task(calls.tool(caller, call.skill, call.arguments, origin))
+    answer = asyncio.create_task(calls.call(caller, Tool, call.skill, call.arguments, origin))
     if request.share:
         request.share.hold()
 
@@ -124,7 +123,8 @@ async def cancel_task(request: Request) -> Json:
 async def list_tasks(request: Request) -> Json:
     query = read_params(request.params, TasksQuery)
     size, artifacts = query.page_size or PAGE_SIZE, bool(query.include_artifacts)
-    page = await to_thread.run_sync(
+    page = await request.services.in_thread(
+        request.caller,
         partial(
             request.services.admin(request.caller).tasks.list,
             statuses=_statuses(request.version, query.status),
@@ -133,7 +133,7 @@ async def list_tasks(request: Request) -> Json:
             answers=artifacts,
             limit=size,
             cursor=query.page_token or None,
-        )
+        ),
     )
     tasks = [_task(request, receipt, artifacts=artifacts) for receipt in page.receipts]
     return {
@@ -151,7 +151,7 @@ async def _own(request: Request, task_id: str) -> Receipt:
         id = invocation_id(caller.session.episode, task_id)
     except InvalidRequest:
         raise missing from None
-    receipt = await to_thread.run_sync(request.services.admin(caller).tasks.get, id)
+    receipt = await request.services.in_thread(caller, request.services.admin(caller).tasks.get, id)
     if receipt is None:
         raise missing
     return receipt

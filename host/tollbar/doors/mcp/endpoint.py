@@ -32,8 +32,9 @@ from tollbar.doors.mcp.revisions import (
     mcp_headers,
 )
 from tollbar.doors.services import Services
-from tollbar.errors import InvalidSession, TollbarError
+from tollbar.errors import InvalidSession, SessionAbsent
 from tollbar.gate import Caller
+from tollbar_sdk.errors import TollbarError
 
 _BATCH = re.compile(rb"[ \t\r\n]*\[")
 _TAKES_STREAM = re.compile(rb"text/event-stream|(text|\*)/\*", re.IGNORECASE)
@@ -57,7 +58,8 @@ class Endpoint:
             check_containers(body, self._limits.json_containers)
         except TollbarError as error:
             if error.status == 401 or isinstance(error, InvalidSession):
-                refusal = PlainTextResponse(f"{error}\n", 401, {"WWW-Authenticate": "Bearer"})
+                headers = {"WWW-Authenticate": self._challenge(scope, error)}
+                refusal = PlainTextResponse(f"{error}\n", 401, headers)
                 return await refusal(scope, receive, send)
             return await send_reply(send, _refusal(None, error))
         if _BATCH.match(body):
@@ -72,6 +74,14 @@ class Endpoint:
         stream = ProgressStream(token)
         request.progress = stream.report
         return await stream.send(send, self._answer(id, message, request))
+
+    def _challenge(self, scope: Scope, error: TollbarError) -> str:
+        """RFC 6750 gives no error code to a request that had no token."""
+        fields = {}
+        if not isinstance(error, SessionAbsent):
+            description = re.sub(r'[^ -~]|["\\]', "", str(error))
+            fields = {"error": "invalid_token", "error_description": description}
+        return " ".join(["Bearer", ", ".join(f'{k}="{v}"' for k, v in fields.items())]).rstrip()
 
     async def _answer(self, id: Id, message: Message, request: Request) -> Reply:
         try:

@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal, TypeVar
 import msgspec
 from msgspec import UNSET, Raw, Struct, UnsetType, field
 
-from tollbar.calls.context.context import Progress
-from tollbar.errors import TollbarError
+from tollbar.calls.invocation import Progress
 from tollbar.gate import Caller
+from tollbar_sdk.errors import TollbarError
 
 T = TypeVar("T")
 Id = int | str
@@ -131,7 +131,8 @@ def failure(id: Id | None, error: RpcError) -> bytes:
     fields = {"code": error.code, "message": error.message}
     if error.data is not UNSET:
         fields["data"] = error.data
-    return encode({"jsonrpc": "2.0", "id": id, "error": fields})
+    # From 2025-11-25 on, the schema has no null id: an error that answers no request has none.
+    return encode({"jsonrpc": "2.0", **({} if id is None else {"id": id}), "error": fields})
 
 
 def present(**fields: Any) -> Json:

@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from tollbar.calls import Origin
 from tollbar.doors.mcp.content import given
 from tollbar.doors.mcp.messages import Json, Request, encode, present
 from tollbar.doors.services import Services
@@ -34,7 +35,9 @@ class Prompts:
     async def get(self, request: Request, call: PromptCall) -> Json:
         command = self._gate.find(request.caller, Command, call.name)
         arguments = call.arguments or {}
-        outcome = await self._calls.read(request.caller, Command, call.name, arguments, "mcp")
+        outcome = await self._calls.call(
+            request.caller, Command, call.name, arguments, Origin("mcp")
+        )
         result = given(outcome)
         if outcome.error:
             raise outcome.error

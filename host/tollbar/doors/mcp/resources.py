@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 from msgspec import Meta, Struct
 
-from tollbar.calls import Outcome
+from tollbar.calls import Origin, Outcome
 from tollbar.doors.mcp.content import blocks_of, given, text_of
 from tollbar.doors.mcp.messages import (
     INVALID_PARAMS,
@@ -87,7 +87,7 @@ class Resources:
         except UnicodeDecodeError:
             return {}
         arguments = {"uri": uri} if resource.definition or not resource.listed else values
-        outcome = await self._calls.read(caller, Resource, resource.name, arguments, "mcp")
+        outcome = await self._calls.call(caller, Resource, resource.name, arguments, Origin("mcp"))
         result = given(outcome)
         if outcome.error:
             raise outcome.error

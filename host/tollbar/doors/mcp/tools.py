@@ -55,7 +55,7 @@ class Tools:
         origin = Origin("mcp", meta.task_id, request.progress, trace=trace)
         arguments = {} if call.arguments is None else call.arguments
         try:
-            outcome = await self._calls.tool(request.caller, call.name, arguments, origin)
+            outcome = await self._calls.call(request.caller, Tool, call.name, arguments, origin)
         except (InvalidArguments, TaskConflict, TaskIndeterminate, TaskRunning) as error:
             # Clients show a model a result, but often not a protocol error.
             meta_of_error = {ERROR_KEY: type(error).__name__}
@@ -102,6 +102,8 @@ def _described(tool: Tool) -> Json:
 
 def _meta(tool: Tool, widget_uri: str | None) -> Json:
     meta = dict((tool.definition or {}).get("_meta") or {})
+    if tool.visibility is not None:
+        meta["ui"] = {**meta.get("ui", {}), "visibility": tool.visibility}
     if widget_uri:
         meta["ui"] = {**meta.get("ui", {}), "resourceUri": widget_uri}
     return meta

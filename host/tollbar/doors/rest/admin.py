@@ -1,9 +1,11 @@
 """The admin endpoints. A name can hold `/`, so it takes the rest of the path."""
 
 from collections.abc import Callable, Sequence
+from datetime import datetime
 from typing import Annotated, Any
 
 from msgspec import UNSET, Meta, Struct, UnsetType
+from msgspec.structs import asdict
 
 from tollbar.admin.agents import AgentInfo
 from tollbar.admin.explain.explainer import Explanation
@@ -11,7 +13,7 @@ from tollbar.admin.features import FeatureInfo
 from tollbar.admin.history.audit import AuditPage
 from tollbar.admin.history.paging import LARGEST_PAGE
 from tollbar.admin.invitations import InvitationInfo
-from tollbar.admin.members import MemberInfo
+from tollbar.admin.members import MemberInfo, Removal, foresee_removal
 from tollbar.admin.packages import PackageInfo
 from tollbar.admin.roles import RoleInfo
 from tollbar.admin.sessions.sessions import SessionInfo
@@ -47,6 +49,10 @@ class NewAgent(Body, frozen=True):
 
 class SessionFilter(Body, frozen=True):
     episode: str | None = None
+    user: str | None = None
+    live: bool = False
+    limit: int | None = None
+    after: str | None = None
 
 
 class Revoked(Struct):
@@ -69,6 +75,11 @@ class Question(Body, frozen=True):
 class AuditPaging(Body, frozen=True):
     cursor: str | None = None
     limit: Annotated[int, Meta(ge=1, le=LARGEST_PAGE)] = 100
+    actor: str | None = None
+    action: str | None = None
+    subject: str | None = None
+    since: datetime | None = None
+    until: datetime | None = None
 
 
 def list_members(exchange: Exchange) -> Sequence[MemberInfo]:
@@ -84,6 +95,11 @@ def assignable_roles(exchange: Exchange) -> Sequence[str]:
 def change_member(exchange: Exchange, user: str, body: MemberChange) -> MemberInfo:
     """Change a member's role."""
     return exchange.admin.members.set_role(user, body.role)
+
+
+def removal(exchange: Exchange, user: str) -> Removal:
+    """What removing a member would take with them."""
+    return foresee_removal(exchange.admin.context, user)
 
 
 def remove_member(exchange: Exchange, user: str) -> None:
@@ -144,7 +160,7 @@ def remove_agent(exchange: Exchange, name: str) -> None:
 
 def list_sessions(exchange: Exchange, query: SessionFilter) -> Sequence[SessionInfo]:
     """The sessions that I could revoke, expired ones too."""
-    return exchange.admin.sessions.list(episode=query.episode)
+    return exchange.admin.sessions.list(**asdict(query))
 
 
 def revoke_session(exchange: Exchange, id: str) -> Revoked:
@@ -169,7 +185,7 @@ def list_features(exchange: Exchange) -> Sequence[FeatureInfo]:
 
 
 def explain(exchange: Exchange, query: Question) -> Explanation:
-    """Why a user, an agent or a credential does or does not get a surface that I can see."""
+    """Why a user, an agent or a credential does or does not get a surface."""
     return exchange.admin.explain(
         query.surface, user=query.user, agent=query.agent, credential=query.credential
     )
@@ -177,7 +193,7 @@ def explain(exchange: Exchange, query: Question) -> Explanation:
 
 def read_audit(exchange: Exchange, query: AuditPaging) -> AuditPage:
     """The audit trail, newest first."""
-    return exchange.admin.audit.list(cursor=query.cursor, limit=query.limit)
+    return exchange.admin.audit.list(**asdict(query))
 
 
 def _admin(method: str, path: str, handler: Callable[..., Any], *features: str) -> Endpoint:
@@ -189,6 +205,7 @@ ENDPOINTS = (
     _admin("GET", "assignable-roles", assignable_roles, "project.members"),
     _admin("PATCH", "members/{user:path}", change_member, "project.members"),
     _admin("DELETE", "members/{user:path}", remove_member, "project.members"),
+    _admin("GET", "removals/{user:path}", removal, "project.members"),
     _admin("GET", "invitations", list_invitations, "project.members"),
     _admin("POST", "invitations", invite, "project.members"),
     _admin("DELETE", "invitations/{user:path}", remove_invitation, "project.members"),

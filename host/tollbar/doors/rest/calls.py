@@ -1,5 +1,6 @@
 """Calling a tool or a workflow."""
 
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -9,6 +10,7 @@ from starlette.responses import Response
 from tollbar.calls import Origin, Outcome
 from tollbar.doors.http import error_response, json_response
 from tollbar.doors.rest.endpoint import Endpoint, Exchange
+from tollbar.packages.surfaces import Tool
 
 
 class Answer(Struct, rename="camel"):
@@ -21,7 +23,7 @@ class Answer(Struct, rename="camel"):
 async def call_tool(exchange: Exchange, name: str, body: Any) -> Response:
     """Call a tool. The body is its arguments; `Idempotency-Key` chooses the task id."""
     calls = exchange.services.calls
-    return _reply(await calls.tool(exchange.caller, name, body, _origin(exchange)))
+    return _reply(await calls.call(exchange.caller, Tool, name, body, _origin(exchange)))
 
 
 async def run_workflow(exchange: Exchange, name: str, body: Any) -> Response:
@@ -31,7 +33,11 @@ async def run_workflow(exchange: Exchange, name: str, body: Any) -> Response:
 
 
 def _origin(exchange: Exchange) -> Origin:
-    return Origin("rest", exchange.request.headers.get("idempotency-key"))
+    key = exchange.request.headers.get("idempotency-key")
+    # The other doors carry a task id in JSON, as UTF-8. Browsers can send only Latin-1 here.
+    with suppress(UnicodeError):
+        key = key and key.encode("latin-1").decode()
+    return Origin("rest", key)
 
 
 def _reply(outcome: Outcome) -> Response:

@@ -11,7 +11,7 @@ from tollbar.doors.http import json_response, sign_in
 from tollbar.doors.rest import admin, calls, catalog, episodes, session
 from tollbar.doors.rest.endpoint import Endpoint, Exchange
 from tollbar.doors.rest.package_routes import package_choices
-from tollbar.doors.rest.routing import Choice, choose, own_path
+from tollbar.doors.rest.routing import Choice, choose, no_route, own_path
 from tollbar.doors.services import Services
 from tollbar.gate.cache import Cache
 from tollbar.settings import MIB
@@ -20,14 +20,15 @@ from tollbar.store.projects import read_revision
 
 class Health:
     def __init__(self, services: Services) -> None:
-        self._store = services.store
+        self._services = services
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         response = await choose(scope["method"], [Choice("GET", self._answer)])
         await response(scope, receive, send)
 
     async def _answer(self) -> Response:
-        await self._store.lookup(read_revision, "default")
+        await self._services.store.lookup(read_revision, "default")
+        await self._services.calls.ledger.check()
         return json_response({"status": "ok"})
 
 
@@ -59,9 +60,12 @@ class RestDoor(BaseRoute):
         return Match.FULL, {}
 
     async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        path = own_path(scope)
+        # Clients probe for paths that nobody has. Those are no attempts to sign in.
+        if not path.startswith("/packages/") and all(e.match(path) is None for e in self.routes):
+            raise no_route()
         caller = await sign_in(self._services, scope)
         exchange = Exchange(self._services, caller, Request(scope, receive), self._listings)
-        path = own_path(scope)
         choices = (
             package_choices(exchange, path)
             if path.startswith("/packages/")

@@ -7,12 +7,11 @@ from functools import cached_property, partial
 from typing import Any, get_type_hints
 
 import msgspec
-from anyio import to_thread
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import compile_path
 
-from tollbar.admin.admin import CallerAdmin
+from tollbar.admin.admin import FullAdmin
 from tollbar.doors.http import check_containers, decode, json_response, read_body
 from tollbar.doors.services import Services
 from tollbar.errors import InvalidRequest
@@ -34,7 +33,7 @@ class Exchange:
     listings: Cache[bytes]
 
     @property
-    def admin(self) -> CallerAdmin:
+    def admin(self) -> FullAdmin:
         return self.services.admin(self.caller)
 
 
@@ -98,7 +97,8 @@ class Endpoint:
         if inspect.iscoroutinefunction(self.handler):
             value = await self.handler(exchange, **arguments)
         else:
-            value = await to_thread.run_sync(partial(self.handler, exchange, **arguments))
+            work = partial(self.handler, exchange, **arguments)
+            value = await exchange.services.in_thread(exchange.caller, work)
         if value is None:
             return Response(status_code=204)
         return value if isinstance(value, Response) else json_response(value, self.status)

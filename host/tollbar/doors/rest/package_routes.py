@@ -13,8 +13,8 @@ from starlette.types import Message, Receive, Scope
 from tollbar.doors.http import check_containers, decode, error_response, read_body
 from tollbar.doors.rest.endpoint import Exchange
 from tollbar.doors.rest.routing import Choice
-from tollbar.errors import TollbarError
 from tollbar.packages.surfaces import Route
+from tollbar_sdk.errors import TollbarError
 
 INERT = "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 """A content security policy under which a reply is never a page of the host's origin."""
@@ -72,7 +72,7 @@ async def _answer(exchange: Exchange, route: Route, in_path: dict[str, Any]) -> 
 
     # A package that logs or forwards its request's headers must not pass the token on.
     headers = [header for header in scope["headers"] if header[0] != b"authorization"]
-    scope = {**scope, "headers": headers, "path_params": in_path}
+    scope = services.address.as_public({**scope, "headers": headers, "path_params": in_path})
     request = _Request(scope, receive, limits.json_containers)
     outcome = await services.calls.route(exchange.caller, route.name, request)
     if outcome.error:

@@ -20,7 +20,7 @@ def own_path(scope: Scope) -> str:
     path: str = scope["path"]
     root = scope.get("root_path", "")
     if not path.isprintable():
-        raise _no_route()
+        raise no_route()
     return path.removeprefix(root) if path.startswith(f"{root}/") else path
 
 
@@ -33,12 +33,12 @@ async def choose(method: str, choices: Iterable[Choice]) -> Response:
     if method == "HEAD" and "GET" in others:
         return await others["GET"].answer()
     if not others:
-        raise _no_route()
+        raise no_route()
     allowed = ", ".join(sorted(others))
     response = error_response(MethodNotAllowed(f"This route takes {allowed}."))
     response.headers["Allow"] = allowed
     return response
 
 
-def _no_route() -> NotFound:
+def no_route() -> NotFound:
     return NotFound("There is no such route: /v1/openapi.json lists yours.")

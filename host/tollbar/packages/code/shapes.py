@@ -14,7 +14,7 @@ from typing import Any
 
 import msgspec
 
-from tollbar.errors import TollbarError
+from tollbar_sdk.errors import TollbarError
 
 log = logging.getLogger("tollbar")
 

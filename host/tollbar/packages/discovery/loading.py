@@ -33,6 +33,7 @@ from tollbar.packages.manifest import ID_PATTERN, Manifest
 from tollbar.packages.package import Package
 from tollbar.packages.surfaces import Command, Loaded
 from tollbar.settings import Limits
+from tollbar.watchdog import reported_if_slow
 
 # Names a package whose manifest does not even parse.
 _LEADING_ID = re.compile(rf'[^{{]*{{[^{{\[]*?"id"\s*:\s*"({ID_PATTERN})"')
@@ -41,7 +42,7 @@ _LEADING_ID = re.compile(rf'[^{{]*{{[^{{\[]*?"id"\s*:\s*"({ID_PATTERN})"')
 def new_draft(
     root: Path,
     name: str,
-    origin: Literal["built-in", "installed", "folder"],
+    origin: Literal["built-in", "installed", "server", "folder"],
     provider: str,
     *,
     version: str = "",
@@ -116,7 +117,8 @@ def read_code(
 ) -> Loaded:
     """Import the module and finish the package. A quarantined one leaves nothing registered."""
     try:
-        imported = importlib.import_module(module) if isinstance(module, str) else module
+        with reported_if_slow(f"Importing the package {draft.package.id}"):
+            imported = importlib.import_module(module) if isinstance(module, str) else module
         code = collect(draft.package, imported, manager)
     except KeyboardInterrupt:
         raise

@@ -1,4 +1,4 @@
-"""Backups. One is a SQLite file whatever the store is, so it can also move a store to the other."""
+"""Copying a whole store. A backup is a SQLite file whatever the store is."""
 
 import os
 import sqlite3
@@ -9,6 +9,7 @@ from pathlib import Path
 
 from tollbar.errors import SetupError, Unavailable
 from tollbar.store import Connection, Store, schema, store_at
+from tollbar.store.credentials import revoke_everything
 from tollbar.store.sqlite import SqliteConnection, path_of
 
 
@@ -41,7 +42,9 @@ def _write(store: Store, path: Path) -> None:
         _copy(db, backup, schema.check_version(db, store.name, create=False), str(path))
 
 
-def restore(file: str | PathLike[str], db: str | PathLike[str]) -> None:
+def restore(
+    file: str | PathLike[str], db: str | PathLike[str], *, revoke_sessions: bool = False
+) -> None:
     """Make a new store from a backup of this release or an older one."""
     path, store = path_of(file), store_at(db)
     version = _check(path, str(file))
@@ -55,6 +58,8 @@ def restore(file: str | PathLike[str], db: str | PathLike[str]) -> None:
                 )
             _copy(backup, target, version, store.name)
             schema.migrate(target, store.name)
+            if revoke_sessions:
+                revoke_everything(target)
     except (OSError, Unavailable) as error:
         raise store.cannot_open(error) from None
 
@@ -79,5 +84,6 @@ def _copy(source: Connection, target: Connection, version: int, name: str) -> No
     schema.migrate(target, name, to=version)
     for table in sorted(target.tables()):
         target.run(f"DELETE FROM {table}")
+        insert = f"INSERT INTO {table} ({', '.join(source.columns(table))}) VALUES {{values}}"
         for rows in source.scan(table):
-            target.run_values(f"INSERT INTO {table} VALUES {{values}}", rows)
+            target.run_values(insert, rows)

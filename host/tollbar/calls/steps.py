@@ -1,0 +1,149 @@
+"""The four steps of a call that has passed the gate: admit, charge, run, settle."""
+
+import asyncio
+import logging
+import time
+
+from tollbar.calls.hooks import Hooks
+from tollbar.calls.in_flight import InFlight
+from tollbar.calls.invocation import Invocation
+from tollbar.calls.results import crashed, raised, returned
+from tollbar.errors import Timeout
+from tollbar.gate import Authenticator, Gate
+from tollbar.gate.grants import meters_of_call
+from tollbar.ledger.charging import Charge, Verdict
+from tollbar.ledger.ledger import Ledger
+from tollbar.ledger.outcome import Outcome, conclude
+from tollbar.packages.invoker import HostContext, Indeterminate, Work
+from tollbar.packages.registry import Registry
+from tollbar.packages.surfaces import Metered
+from tollbar.runtime.functions import depth
+from tollbar_sdk.errors import TollbarError
+
+log = logging.getLogger("tollbar.calls")
+
+STALE_SECONDS = 0.5
+"""A call that has waited this long to be admitted passes the gate again."""
+
+
+class Steps:
+    def __init__(
+        self,
+        registry: Registry,
+        gate: Gate,
+        authenticator: Authenticator,
+        ledger: Ledger,
+        in_flight: InFlight,
+        worker: int,
+    ) -> None:
+        self._configs = registry.configs
+        self._limits = registry.settings.limits
+        self._hooks = Hooks(registry)
+        self._gate = gate
+        self._authenticator = authenticator
+        self._ledger = ledger
+        self._in_flight = in_flight
+        self._worker = worker
+
+    async def take(
+        self, invocation: Invocation, work: Work, context: HostContext
+    ) -> Outcome | TollbarError:
+        """An error is a refusal that left no receipt."""
+        depth.set(invocation.depth)
+        if isinstance(invocation.surface, Metered) and not invocation.surface.runs_code:
+            return await self._run(invocation, work, context)
+        verdict: Verdict
+        try:
+            charge = await self._admit(invocation, work, context)
+            verdict = await self._charge(invocation, charge)
+        except TollbarError as error:
+            verdict = error
+        except Exception as error:
+            verdict = crashed(invocation.id, invocation.surface, error, self._configs.secrets)
+        if verdict is None:
+            verdict = await self._run(invocation, work, context)
+            await self._settle(invocation, verdict)
+        else:
+            work.release()
+        self._hooks.observe(invocation)
+        return verdict
+
+    async def _admit(self, invocation: Invocation, work: Work, context: HostContext) -> Charge:
+        """Take all that the call needs, and ask the policies. It may wait for a thread here."""
+        surface, began, veto, unready = invocation.surface, time.monotonic(), None, None
+        try:
+            self._hooks.check_running(invocation.caller)
+            await work.prepare(context, invocation.timeout)
+        except TollbarError as error:
+            if invocation.origin.task_id is None:
+                raise
+            unready = error
+        if time.monotonic() - began > STALE_SECONDS:
+            invocation.caller = await self._authenticator.renew(invocation.caller)
+            self._gate.find(invocation.caller, type(surface), surface.name)
+        if self._hooks and not unready:
+            veto = self._hooks.veto(invocation, work.arguments())
+        caller, receipt = invocation.caller, invocation.new_receipt(self._worker)
+        if not isinstance(surface, Metered):
+            return Charge(caller, receipt, set(), (), veto, unready)
+        meters, limits = meters_of_call(caller.credential, caller.index.project, surface)
+        return Charge(caller, receipt, meters, limits, veto, unready)
+
+    async def _charge(self, invocation: Invocation, charge: Charge) -> Verdict:
+        """Make the charge durable, unless the ledger has an earlier answer or a denial."""
+        verdict = await self._ledger.charge(charge)
+        if verdict is None or charge.receipt.finished_at:
+            invocation.receipt = charge.receipt
+        return verdict
+
+    async def _run(self, invocation: Invocation, work: Work, context: HostContext) -> Outcome:
+        """Wait for the handler, but no longer than its timeout."""
+        if invocation.origin.started:
+            invocation.origin.started()
+        handler = self._in_flight.spawn(self._handle(invocation, work, context))
+        try:
+            async with asyncio.timeout(invocation.timeout):
+                return await asyncio.shield(handler)
+        except TimeoutError:
+            self._in_flight.spawn(self._stop(invocation, handler))
+        error = Timeout(
+            f"The call did not finish within its limit of {invocation.timeout:g} s (call-seconds, "
+            "unless the tool sets its own timeout), and may or may not have taken effect."
+        )
+        return Outcome(invocation.id, "indeterminate", error=error)
+
+    async def _handle(self, invocation: Invocation, work: Work, context: HostContext) -> Outcome:
+        id, surface = invocation.id, invocation.surface
+        secrets = self._configs.secrets_of(surface.package.id)
+        try:
+            return returned(
+                id, surface, await work.run(context), secrets, self._limits.result_bytes
+            )
+        except Indeterminate as lost:
+            return Outcome(id, "indeterminate", error=lost.error)
+        except BaseException as error:
+            if isinstance(error, asyncio.CancelledError) and invocation.stopping:
+                raise
+            failure = raised(id, surface, error, secrets)
+            if invocation.uncertain:
+                return Outcome(id, "indeterminate", error=type(invocation.uncertain)(str(failure)))
+            return Outcome(id, "failed", error=failure)
+        finally:
+            work.release()
+
+    async def _stop(self, invocation: Invocation, handler: asyncio.Task[Outcome]) -> None:
+        """Cancel it once, as plain asyncio would, so that its clean-up can still use `ctx`."""
+        invocation.stopping = True
+        handler.cancel()
+        _, running = await asyncio.wait([handler], timeout=self._limits.stop_seconds)
+        if running:
+            invocation.abandoned = True
+            handler.cancel()
+            self._in_flight.abandon(handler)
+            log.warning("%s is still running after its timeout.", invocation.surface.name)
+
+    async def _settle(self, invocation: Invocation, outcome: Outcome) -> None:
+        """Record the outcome before the caller learns it."""
+        assert invocation.receipt
+        conclude(invocation.receipt, outcome, time.time())
+        await self._ledger.settle(invocation.receipt)

@@ -1,0 +1,75 @@
+"""What each session's requests hold of the host, so that no token can starve the others."""
+
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
+
+import anyio
+from anyio import to_thread
+from starlette.types import Scope
+
+from tollbar.doors.memory_budget import Share
+from tollbar.errors import TooManyRequests
+from tollbar.fair_share import FairShare
+
+T = TypeVar("T")
+
+STAY = "tollbar.stay"
+OTHER_REQUESTS = 64
+"""Allowed beyond calls-in-flight, so that a busy session can still look at its calls."""
+READERS = 4
+"""Fewer than the store's connections, which leaves some for calls."""
+
+
+class Stay:
+    """One request's claims, which end with it."""
+
+    __slots__ = ("leave", "owner", "share")
+
+    def __init__(self) -> None:
+        self.owner = ""
+        self.share: Share | None = None
+        self.leave: Callable[[], None] | None = None
+
+    def end(self) -> None:
+        if self.share:
+            self.share.release()
+        if self.leave:
+            self.leave()
+
+
+class Occupancy:
+    def __init__(self, calls_in_flight: int) -> None:
+        self._limit = calls_in_flight
+        self._requests: Counter[str] = Counter()
+        self._readers = FairShare(READERS, most=READERS // 2)
+        self._threads = anyio.CapacityLimiter(READERS)
+
+    def enter(self, scope: Scope, owner: str) -> None:
+        if self._requests[owner] >= self._limit + OTHER_REQUESTS:
+            raise TooManyRequests(
+                f"This session has {OTHER_REQUESTS} more requests open than the limit "
+                f"calls-in-flight ({self._limit}): wait for some to finish."
+            )
+        self._requests[owner] += 1
+        scope[STAY].owner, scope[STAY].leave = owner, partial(self._leave, owner)
+
+    def _leave(self, owner: str) -> None:
+        self._requests[owner] -= 1
+        if not self._requests[owner]:
+            del self._requests[owner]
+
+    async def in_thread(self, owner: str, work: Callable[[], T]) -> T:
+        """For a request that is no call. Calls never wait for these threads."""
+        await self._readers.take(owner)
+        try:
+            return await to_thread.run_sync(work, limiter=self._threads)
+        finally:
+            self._readers.give_back(owner)
+
+
+def share_of(scope: Scope) -> Share | None:
+    """For work that outlives its request, and so must hold the body's share for longer."""
+    share: Share | None = scope[STAY].share
+    return share

@@ -1,0 +1,23 @@
+"""Bounds the receipts that a caller can leave without spending anything."""
+
+import time
+
+BURST = 300
+PER_SECOND = 0.1
+REMEMBERED = 10_000
+
+
+class DenialRate:
+    """A token bucket for each minted credential and surface."""
+
+    def __init__(self) -> None:
+        self._buckets: dict[tuple[str, str], tuple[float, float]] = {}
+
+    def admits(self, owner: str, surface: str) -> bool:
+        now = time.monotonic()
+        left, then = self._buckets.pop((owner, surface), (BURST, now))
+        left = min(BURST, left + (now - then) * PER_SECOND)
+        self._buckets[owner, surface] = (left - 1 if left >= 1 else left), now
+        if len(self._buckets) > REMEMBERED:
+            del self._buckets[next(iter(self._buckets))]
+        return left >= 1

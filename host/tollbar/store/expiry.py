@@ -1,0 +1,46 @@
+"""Clearing away what has expired."""
+
+from tollbar.store.base import Connection
+from tollbar.store.meters import DAY_SECONDS
+
+SESSION_DAYS = 7
+"""For this long an expired token is told that it expired, and is still listed."""
+ROWS_AT_ONCE = 2000
+
+
+def clear_expired(db: Connection, now: float) -> None:
+    db.run(
+        "DELETE FROM credentials WHERE id IN "
+        "(SELECT id FROM credentials WHERE expires_at < ? LIMIT ?)",
+        now - SESSION_DAYS * DAY_SECONDS,
+        ROWS_AT_ONCE,
+    )
+    for table in ("tokens", "browsers"):
+        gone = f"NOT EXISTS (SELECT 1 FROM credentials c WHERE c.id = {table}.credential)"
+        db.run(f"DELETE FROM {table} WHERE {gone}")
+    db.run(
+        "UPDATE approvals SET arguments = NULL WHERE expires_at < ? AND arguments IS NOT NULL", now
+    )
+    for table, column, seconds in (
+        ("tokens", "expires_at", DAY_SECONDS),
+        ("codes", "expires_at", 0),
+        ("approvals", "expires_at", DAY_SECONDS),
+        ("waits", "expires_at", 60),
+        ("leases", "expires_at", 60),
+        ("signals", "at", 600),
+        ("resource_changes", "at", 60),
+        ("deliveries", "created_at", 35 * DAY_SECONDS),
+    ):
+        db.run(f"DELETE FROM {table} WHERE {column} < ?", now - seconds)
+
+
+def take_lease(db: Connection, name: str, now: float, seconds: float) -> bool:
+    """Whether this worker, alone among all hosts, may now do the job of that name."""
+    renew = (
+        f"(name) DO UPDATE SET expires_at = excluded.expires_at WHERE leases.expires_at <= {now}"
+    )
+    return db.insert("leases", renew, name=name, expires_at=now + seconds)
+
+
+def end_lease(db: Connection, name: str) -> None:
+    db.delete("leases", name=name)

@@ -1,0 +1,62 @@
+"""Writing members, agents and invitations."""
+
+import time
+
+from msgspec import Struct, structs
+
+from tollbar.store.base import Connection, Where
+from tollbar.store.credentials import revoke_credentials
+from tollbar.store.projects import Agent, Member
+
+
+class Invitation(Struct, frozen=True):
+    name: str
+    role: str
+    inviter: str
+    expires_at: float
+
+
+def save_member(db: Connection, project: str, member: Member) -> None:
+    db.upsert("members", "id", project=project, **structs.asdict(member))
+    # Left standing, an invitation would bring the user back after a removal.
+    delete_invitation(db, project, member.name)
+
+
+def save_agent(db: Connection, project: str, agent: Agent) -> None:
+    db.insert("agents", project=project, **structs.asdict(agent))
+
+
+def delete_holder(db: Connection, project: str, holder: Member | Agent) -> None:
+    """What was scoped to the holder stays bound to its id, and so reaches nobody."""
+    revoke_credentials(db, project, "holder", [holder.id])
+    db.delete("invitations", project=project, inviter=holder.id)
+    db.delete("approvals", project=project, holder=holder.id)
+    db.delete("secrets", project=project, member=holder.id)
+    db.delete("allowances", project=project, subject=f"member:{holder.id}")
+    db.delete("agents" if isinstance(holder, Agent) else "members", id=holder.id)
+
+
+def pending_invitations(db: Connection, project: str) -> dict[str, Invitation]:
+    query = (
+        "SELECT name, role, inviter, expires_at FROM invitations "
+        "WHERE project = ? AND expires_at > ? ORDER BY name"
+    )
+    return {row[0]: Invitation(*row) for row in db.rows(query, project, time.time())}
+
+
+def save_invitation(db: Connection, project: str, invitation: Invitation) -> None:
+    db.upsert("invitations", "project, name", project=project, **structs.asdict(invitation))
+
+
+def delete_invitation(db: Connection, project: str, name: str) -> None:
+    db.delete("invitations", project=project, name=name)
+
+
+def note_removal(db: Connection, project: str, who: str) -> None:
+    """`who` is a person's id or an email address, whom no sign-in rule may admit again."""
+    db.insert("removals", "DO NOTHING", project=project, who=who)
+
+
+def was_removed(db: Connection, project: str, who: str) -> bool:
+    where = Where().matching(project=project, who=who)
+    return bool(db.rows(f"SELECT 1 FROM removals WHERE {where.sql}", *where.parameters))

@@ -1,0 +1,43 @@
+"""Members' own secrets, which are stored encrypted."""
+
+import time
+from typing import NamedTuple
+
+from tollbar.store.base import Connection, Where
+
+
+class Place(NamedTuple):
+    """Whose a secret is, and what for. Its ciphertext opens under no other."""
+
+    project: str
+    member: str
+    package: str
+    id: str
+
+
+def save_secret(db: Connection, place: Place, sealed: str) -> None:
+    key = ", ".join(Place._fields)
+    db.upsert("secrets", key, **place._asdict(), sealed=sealed, set_at=time.time())
+
+
+def delete_secret(db: Connection, place: Place) -> bool:
+    return db.delete("secrets", **place._asdict()) > 0
+
+
+def reseal_secret(db: Connection, place: Place, old: str, new: str) -> None:
+    where = Where().matching(**place._asdict(), sealed=old)
+    db.run(f"UPDATE secrets SET sealed = ? WHERE {where.sql}", new, *where.parameters)
+
+
+def select_secrets(db: Connection, where: Where) -> dict[Place, tuple[str, float]]:
+    """The ciphertext of each, and when it was set."""
+    query = f"SELECT project, member, package, id, sealed, set_at FROM secrets WHERE {where.sql}"
+    return {Place(*row[:4]): (row[4], row[5]) for row in db.rows(query, *where.parameters)}
+
+
+def one_sealed_value(db: Connection) -> str | None:
+    sealed: str | None = db.value(
+        "SELECT sealed FROM secrets UNION ALL "
+        "SELECT refresh_token FROM people WHERE refresh_token IS NOT NULL LIMIT 1"
+    )
+    return sealed

@@ -1,0 +1,50 @@
+"""Running calls that wait for a person, and the signals that reach them from any worker."""
+
+import time
+from collections.abc import Collection
+
+from msgspec import Struct, structs
+
+from tollbar.store.base import Connection
+
+
+class Wait(Struct, frozen=True, kw_only=True):
+    """For the answer to a question, or for the approval of a nested call."""
+
+    id: str
+    invocation: str
+    """The outermost call, which is the one that its caller knows."""
+    expires_at: float
+    question: str | None = None
+    """As JSON. For an approval, what the caller is told."""
+    approval: str | None = None
+    rejoin_key: str | None = None
+
+
+def save_wait(db: Connection, wait: Wait) -> None:
+    db.insert("waits", **structs.asdict(wait))
+
+
+def end_wait(db: Connection, id: str) -> None:
+    db.delete("waits", id=id)
+    db.delete("signals", key=id)
+
+
+def open_waits(db: Connection, column: str, keys: Collection[str]) -> list[Wait]:
+    """Those that nobody has answered yet."""
+    fields = Wait.__struct_fields__
+    rows = db.rows_in(
+        f"SELECT {', '.join(fields)} FROM waits WHERE {column} IN ({{keys}}) "
+        "AND NOT EXISTS (SELECT 1 FROM signals WHERE key = waits.id)",
+        keys,
+    )
+    return [Wait(**dict(zip(fields, row, strict=True))) for row in rows]
+
+
+def send_signal(db: Connection, key: str, value: str = "null") -> bool:
+    """False if one was sent to that key already."""
+    return db.insert("signals", "DO NOTHING", key=key, value=value, at=time.time())
+
+
+def read_signals(db: Connection, keys: Collection[str]) -> dict[str, str]:
+    return dict(db.rows_in("SELECT key, value FROM signals WHERE key IN ({keys})", keys))
