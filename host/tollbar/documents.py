@@ -88,6 +88,20 @@ def read_text(path: Path, limit: int, limit_name: str | None = None) -> str:
     return decode(read_bytes(path, limit, limit_name))
 
 
+def replace_text(file: Path, text: str, mode: int = 0o666) -> None:
+    """Write a whole file, which a reader sees as the old or the new. `mode` is for a new one."""
+    real = Path(os.path.realpath(file))
+    draft = real.with_name(f".{real.name}.{os.getpid()}")
+    real.parent.mkdir(exist_ok=True)
+    # With the old file's mode from the start: it may hold secrets.
+    draft.touch(real.stat().st_mode & 0o777 if real.exists() else mode, exist_ok=False)
+    try:
+        draft.write_text(text, "utf-8")
+        draft.replace(real)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
 def line_at(text: str, offset: int) -> int:
     return text.count("\n", 0, offset) + 1
 

@@ -26,7 +26,7 @@ class Checker:
         import jsonschema_rs
 
         return jsonschema_rs.validator_for(
-            dict(self._schema), validate_formats=self._formats, mask="the value", offline=True
+            dict(self._schema), validate_formats=self._formats, mask="the value", retriever=_refuse
         )
 
     def problems(self, value: Any) -> str:
@@ -40,6 +40,10 @@ class Checker:
         except ValueError as error:
             return str(error).partition("\n")[0][:300]
         return "; ".join(f"{_place(e.instance_path)}{e.message[:300]}" for e in errors)
+
+
+def _refuse(uri: str) -> Any:
+    raise ValueError("a schema may not refer to another document")
 
 
 def _place(path: Sequence[str | int]) -> str:

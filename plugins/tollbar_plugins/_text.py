@@ -1,6 +1,7 @@
 """Text as the file tools show it: in pages of a bounded size, each saying how to get the next."""
 
-from collections.abc import Iterable
+from codecs import BOM_UTF8
+from collections.abc import Callable, Iterable
 from itertools import islice
 from typing import Annotated
 
@@ -24,6 +25,29 @@ def is_binary(data: bytes) -> bool:
 def check_text(path: str, data: bytes) -> None:
     if is_binary(data):
         raise ToolError(f"{path!r} is a binary file of {len(data)} bytes, not UTF-8 text.")
+
+
+def is_utf8(data: bytes) -> bool:
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        return False
+    return not is_binary(data)
+
+
+def encoded_like(path: str, read_old: Callable[[], bytes], content: str) -> bytes:
+    """In the encoding of the file that it replaces, whose byte order mark a read hides."""
+    try:
+        old = read_old()
+    except (ToolError, OSError):
+        old = b""
+    if not is_utf8(old):
+        raise ToolError(
+            f"{path!r} is not UTF-8 text, and writing would change its encoding, so it was left "
+            "as it is. To replace it all the same, delete it first."
+        )
+    data = content.encode()
+    return BOM_UTF8 + data.removeprefix(BOM_UTF8) if old.startswith(BOM_UTF8) else data
 
 
 def lines_of(data: bytes) -> list[str]:
@@ -62,7 +86,7 @@ def excerpt(path: str, data: bytes, start: int, end: int | None, column: int) ->
         return text
     note = f"Lines {start}-{last} of {total}."
     if is_lossy:
-        note += " Bytes that are not UTF-8 show as \ufffd, and writing this text back loses them."
+        note += " Bytes that are not UTF-8 show as \ufffd, so this text cannot be written back."
     if len(shown) < len(wanted):
         note += f" Continue with start_line={last + 1}{again}."
     return f"{text}[{note}]" if text.endswith("\n") else f"{text}\n[{note}]"

@@ -13,7 +13,7 @@ from tests.docs.pages import DOCS, PAGES, blocks, prose, run_page, write
 from tollbar import Host, Identity, testing
 from tollbar.authoring.report import check
 from tollbar.packages.manifest import Manifest, PackageRequires, manifest_schema
-from tollbar.settings import Limits, load_settings
+from tollbar.settings import Settings, load_settings
 from tollbar_sdk import hooks
 
 RUNNABLE = [name for name, page in PAGES.items() if any(block.action for block in blocks(page))]
@@ -83,7 +83,7 @@ def test_the_readmes_tool_counts(tmp_path, tollbar_host, monkeypatch):
 def test_the_guides_first_lines_are_a_whole_package(tmp_path):
     for block in blocks(DOCS / "authors.md")[1:4]:
         write(block, tmp_path)
-    [package] = check(tmp_path / "todo", Limits()).packages
+    [package] = check(tmp_path / "todo", Settings()).packages
     assert not package.faults
     [tool] = package.surfaces
     assert (tool.name, tool.roles) == ("todo_add", ["owner", "manager", "member"])

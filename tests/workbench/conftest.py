@@ -50,6 +50,10 @@ class Tab:
     def settle(self):
         self.page.locator(".loading:visible, [aria-busy]").first.wait_for(state="detached")
 
+    def come_back(self):
+        """Return to the window from another."""
+        self.page.evaluate("dispatchEvent(new Event('focus'))")
+
     def click(self, name):
         self.main.get_by_role("button", name=name, exact=True).click()
 

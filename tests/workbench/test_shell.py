@@ -81,14 +81,60 @@ def test_a_wrong_token_says_what_is_wrong(running, new_tab, expect):
         expect(tab.get_by_role("alert")).to_contain_text(reason)
 
 
-def test_a_token_that_expires_in_use_says_so(running, sign_in, expect, monkeypatch):
-    tab = sign_in(running, "member", at="catalog?open=tool:notes_list")
+def test_a_token_that_expires_in_use_says_so_and_what_was_typed_stays(
+    running, sign_in, expect, monkeypatch
+):
+    tab = sign_in(running, "member", at="catalog?open=tool:notes_add")
     tab.may_log("status of 401")
+    tab.field("text").fill("Milk")
     now = time.time
     monkeypatch.setattr(time, "time", lambda: now() + 7200)
     tab.click("Run")
-    expect(tab.get_by_role("alert")).to_contain_text("Your token has expired")
+    expect(tab.dialog.get_by_role("alert")).to_contain_text("Your token has expired")
     assert tab.evaluate("sessionStorage.length") == 0
+    tab.field("Token").fill(running.token("member"))
+    tab.confirm("Sign in")
+    tab.click("Run")
+    expect(tab.field("Result")).to_contain_text('"text": "Milk"')
+
+
+def test_a_widgets_text_outlives_a_revoked_token_but_is_not_left_to_someone_else(
+    running, sign_in, expect
+):
+    tab = sign_in(running, "member", at="workspace?widget=notes_board")
+    tab.may_log("status of 401")
+    tab.widget.get_by_label("New note").fill("Milk")
+    for role, text in (("member", "Milk"), ("manager", "")):
+        for each in running.admin.sessions.list():
+            running.admin.sessions.revoke(each.credential_id)
+        tab.come_back()
+        tab.field("Token").fill(running.token(role))
+        tab.confirm("Sign in")
+        expect(tab.locator(".who")).to_contain_text(role)
+        expect(tab.widget.get_by_label("New note")).to_have_value(text)
+
+
+def test_the_time_left_is_right_keeps_running_and_ends_in_a_warning(running, new_tab, expect):
+    tab = new_tab()
+    tab.clock.install()
+    tab.goto(f"{running.url}/workbench#token={running.token('member', ttl=95 * 60 + 50)}")
+    expect(tab.main).to_contain_text("in 1 hour 35 minutes")
+    expect(tab.locator(".banner")).to_be_hidden()
+    tab.clock.fast_forward(92 * 60_000)
+    expect(tab.main).to_contain_text("in 3 minutes")
+    expect(tab.locator(".banner")).to_contain_text("Your session ends in 3 minutes")
+
+
+def test_a_stale_link_leaves_a_signed_in_tab_as_it_is(running, sign_in, expect):
+    tab = sign_in(running, "member", at="catalog?open=tool:notes_add")
+    tab.may_log("status of 401")
+    tab.field("text").fill("Milk")
+    tab.goto(f"{running.url}/workbench#token={'0' * 64}")
+    expect(tab.get_by_text("That link no longer works")).to_be_visible()
+    expect(tab.field("text")).to_have_value("Milk")
+    assert "notes_add" in tab.url
+    tab.goto(f"{running.url}/workbench/#token={'0' * 64}")
+    expect(tab.main).to_contain_text("member, priority 20")
 
 
 @pytest.mark.parametrize("place", ["/tools/workbench", "/tools/workbench/"])

@@ -1,5 +1,6 @@
 """Shared notes for a project. There is no access code here: `requires` is all it takes."""
 
+import re
 from datetime import UTC, datetime
 from typing import Annotated
 
@@ -70,13 +71,16 @@ async def search(ctx: Context, query: Body, limit: Limit = 20) -> list[Note]:
     """Find notes, newest first.
 
     Args:
-        query: Words that must all be in the note's text or tags, in any case.
+        query: Words that must all be in the note's text or tags, in any case. #word is a whole tag.
     """
     words = set(query.casefold().split())
 
     def matches(note: Note) -> bool:
         text = " #".join((note.text, *note.tags)).casefold()
-        return all(word in text for word in words)
+        whole = {f"#{tag}".casefold() for tag in note.tags} | set(
+            re.findall(r"#[\w-]+", note.text.casefold())
+        )
+        return all(word in (whole if word.startswith("#") else text) for word in words)
 
     return [note for note in await _newest(ctx) if matches(note)][:limit]
 

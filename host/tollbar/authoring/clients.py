@@ -6,7 +6,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tollbar.documents import Unreadable, parse_json, read_text
+import tomlkit
+
+from tollbar.documents import Unreadable, parse_json, parse_toml, read_text, replace_text
 from tollbar.errors import SetupError
 from tollbar.settings import MIB
 
@@ -20,38 +22,58 @@ class Client(NamedTuple):
     title: str
     file: str | None
     """In the folder that the client opens."""
-    settings: Callable[[str, str | None], Fields]
-    """From the MCP URL and the token's variable, if one was asked for."""
+    key: str | None
+    """Under which it lists its servers."""
+    server: Callable[[str], Fields]
+    """The entry for an MCP URL."""
+    token: Callable[[str], Fields]
+    """What the entry also needs to send the token in a variable."""
+
+    def settings(self, url: str, variable: str | None, *, sign_in: bool = False) -> Fields:
+        entry, extra = self.server(url), {}
+        if self.key == "servers" and not (variable or sign_in):
+            entry |= _header("input:")(_INPUT)
+            ask = {"type": "promptString", "id": _INPUT, "description": "Tollbar token"}
+            extra["inputs"] = [ask | {"password": True}]
+        elif not sign_in:
+            entry |= self.token(variable or VARIABLE)
+        return {self.key: {SERVER: entry}, **extra} if self.key else entry
+
+    def text(self, settings: Fields) -> str:
+        if self.file and self.file.endswith(".toml"):
+            return tomlkit.dumps(settings)
+        return json.dumps(settings, indent=2) + "\n"
 
 
-def _server(url: str, token: str) -> Fields:
-    return {"url": url, "headers": {"Authorization": f"Bearer ${{{token}}}"}}
+def _http(url: str) -> Fields:
+    return {"type": "http", "url": url}
 
 
-def _claude_code(url: str, variable: str | None) -> Fields:
-    return {"mcpServers": {SERVER: {"type": "http", **_server(url, variable or VARIABLE)}}}
-
-
-def _cursor(url: str, variable: str | None) -> Fields:
-    return {"mcpServers": {SERVER: _server(url, f"env:{variable or VARIABLE}")}}
-
-
-def _vscode(url: str, variable: str | None) -> Fields:
-    token = f"env:{variable}" if variable else f"input:{_INPUT}"
-    servers = {"servers": {SERVER: {"type": "http", **_server(url, token)}}}
-    ask = {"type": "promptString", "id": _INPUT, "description": "Tollbar token", "password": True}
-    return servers if variable else servers | {"inputs": [ask]}
-
-
-def _generic(url: str, variable: str | None) -> Fields:
-    return {"transport": "streamable-http", **_server(url, variable or VARIABLE)}
+def _header(source: str = "") -> Callable[[str], Fields]:
+    return lambda name: {"headers": {"Authorization": f"Bearer ${{{source}{name}}}"}}
 
 
 CLIENTS = {
-    "claude-code": Client("Claude Code", ".mcp.json", _claude_code),
-    "cursor": Client("Cursor", ".cursor/mcp.json", _cursor),
-    "vscode": Client("VS Code", ".vscode/mcp.json", _vscode),
-    "generic": Client("your client", None, _generic),
+    "claude-code": Client("Claude Code", ".mcp.json", "mcpServers", _http, _header()),
+    "codex": Client(
+        "Codex",
+        ".codex/config.toml",
+        "mcp_servers",
+        lambda url: {"url": url},
+        lambda name: {"bearer_token_env_var": name},
+    ),
+    "cursor": Client(
+        "Cursor", ".cursor/mcp.json", "mcpServers", lambda url: {"url": url}, _header("env:")
+    ),
+    "gemini": Client("Gemini CLI", ".gemini/settings.json", "mcpServers", _http, _header()),
+    "vscode": Client("VS Code", ".vscode/mcp.json", "servers", _http, _header("env:")),
+    "generic": Client(
+        "your client",
+        None,
+        None,
+        lambda url: {"transport": "streamable-http", "url": url},
+        _header(),
+    ),
 }
 
 
@@ -66,11 +88,14 @@ def merge_into(file: Path, settings: Fields) -> None:
 
     try:
         text = read_text(file, MIB) if os.path.lexists(file) else ""
-        fields = parse_json(text) if text.strip() else {}
+        is_toml = file.suffix == ".toml"
+        fields = (parse_toml if is_toml else parse_json)(text) if text.strip() else {}
     except Unreadable as error:
         raise refusal(error.problems[0].cause) from None
     if not isinstance(fields, dict):
         raise refusal("it is not a JSON object")
+    if is_toml:
+        fields = tomlkit.parse(text)  # It keeps the comments.
     for key, ours in settings.items():
         theirs: Any = fields.setdefault(key, type(ours)())
         if isinstance(ours, dict) and isinstance(theirs, dict):
@@ -79,16 +104,12 @@ def merge_into(file: Path, settings: Fields) -> None:
             raise refusal(f"its {key!r} is not of the kind that the client reads")
         elif not any(isinstance(each, dict) and each.get("id") == _INPUT for each in theirs):
             theirs.extend(ours)
-    real = Path(os.path.realpath(file))
-    draft = real.with_name(f".{real.name}.{os.getpid()}")
+    text = (
+        tomlkit.dumps(fields)
+        if is_toml
+        else json.dumps(fields, indent=2, ensure_ascii=False) + "\n"
+    )
     try:
-        real.parent.mkdir(exist_ok=True)
-        # With the old file's mode from the start: other servers' entries may hold secrets.
-        draft.touch(real.stat().st_mode & 0o777 if real.exists() else 0o666, exist_ok=False)
-        try:
-            draft.write_text(json.dumps(fields, indent=2, ensure_ascii=False) + "\n", "utf-8")
-            draft.replace(real)
-        finally:
-            draft.unlink(missing_ok=True)
+        replace_text(file, text)
     except OSError as error:
         raise refusal(f"it cannot be written ({error.strerror})") from None

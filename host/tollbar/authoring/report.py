@@ -10,6 +10,7 @@ from msgspec import Struct, structs
 
 from tollbar.admin import Admin
 from tollbar.admin.context import AdminContext
+from tollbar.authoring.forecast import forecast
 from tollbar.authoring.targets import find_targets
 from tollbar.documents import Unreadable, line_of, nearest, read_text
 from tollbar.gate import Caller, Gate
@@ -66,8 +67,9 @@ class Report(Struct, frozen=True, rename="camel"):
     packages: Sequence[PackageReport]
 
 
-def check(path: Path, limits: Limits) -> Report:
+def check(path: Path, settings: Settings) -> Report:
     """Imports the package's code, but runs no lifespan and no handler."""
+    limits = settings.limits
     with (
         find_targets(path) as (folder, targets),
         TemporaryDirectory(prefix="tollbar-check-") as scratch,
@@ -80,7 +82,7 @@ def check(path: Path, limits: Limits) -> Report:
         own: list[Loaded] = []
         built_in = registry.installed.loaded
         for target in targets:
-            loaded = check_package(target.folder, target.module, limits)
+            loaded = forecast(check_package(target.folder, target.module, limits), target, settings)
             own.append(_unless_taken(loaded, [*built_in, *own]))
         judged = [_without_absence(each) for each in own]
         registry.installed = PackageSet([*built_in, *judged])
@@ -89,7 +91,7 @@ def check(path: Path, limits: Limits) -> Report:
         packages = [
             PackageReport(
                 id=each.package.id,
-                loads=each.state == "active",
+                loads=all(fault.level != "error" for fault in each.faults),
                 access_feature=each.package.manifest.requires.access_feature,
                 conditional=each.package.absent is not None,
                 config=_config_keys(each.package.config_type),

@@ -4,7 +4,7 @@ import importlib
 import sys
 import zipfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from tollbar.documents import Unreadable, parse_toml, read_text
 from tollbar.errors import SetupError
 from tollbar.packages.discovery.draft import real_path
-from tollbar.packages.discovery.installed import GROUP
+from tollbar.packages.discovery.installed import GROUP, locate
 from tollbar.packages.discovery.sources import is_package, manifest_name, package_folders
 from tollbar.settings import MIB
 
@@ -28,6 +28,10 @@ class Target(NamedTuple):
     base: Path | None = None
     """Where the module is imported from."""
     distribution: str = ""
+    requirements: tuple[str, ...] = ()
+    """As its distribution lists them."""
+    originals: tuple[Path, ...] = ()
+    """For a wheel: the same module's folder in its project, and where it is installed."""
 
 
 @contextmanager
@@ -55,18 +59,29 @@ def _in_wheel(wheel: Path, folder: Path) -> list[Target]:
             if sum(each.file_size for each in archive.infolist()) > UNPACKED_BYTES:
                 raise SetupError(f"{wheel} unpacks to over 1 GiB: check its project's folder.")
             archive.extractall(folder)
-        points = {
-            point.name: point.value
-            for info in folder.glob("*.dist-info")
-            for point in importlib_metadata.PathDistribution(info).entry_points.select(group=GROUP)
-        }
+        found = [importlib_metadata.PathDistribution(each) for each in folder.glob("*.dist-info")]
+        points = {p.name: p.value for each in found for p in each.entry_points.select(group=GROUP)}
+        requirements = tuple(line for each in found for line in each.requires or ())
     except SetupError:
         raise
     except Exception as error:
         raise SetupError(f"{wheel} cannot be read as a wheel ({error}): build it again.") from None
     if not points:
         raise SetupError(f"{wheel} has no entry point in {GROUP}: in {PROJECT}, {_DECLARE}.")
-    return _located(points, [folder, *folder.glob("*.data/*lib")], wheel, "")
+    return [
+        target._replace(requirements=requirements, originals=_originals(wheel, target.module or ""))
+        for target in _located(points, [folder, *folder.glob("*.data/*lib")], wheel, "")
+    ]
+
+
+def _originals(wheel: Path, module: str) -> tuple[Path, ...]:
+    above = real_path(wheel).parents[:2]
+    folders = [each for parent in above for each in (parent, *parent.glob(f"*/{PROJECT}"))][:100]
+    found = [locate(module)]
+    for folder in (each.parent if each.name == PROJECT else each for each in folders):
+        with suppress(SetupError, OSError):
+            found += [each.folder for each in _declared(folder, folder) if each.module == module]
+    return tuple(dict.fromkeys(filter(None, found)))
 
 
 def _in_folder(shown: Path, folder: Path) -> list[Target]:
@@ -105,7 +120,10 @@ def _declared(shown: Path, folder: Path) -> list[Target]:
     # Then any other folder, since a build can be told to look anywhere. Not a build's own output.
     others = sorted(each for each in folder.glob("[!.]*") if each.name not in ("build", "dist"))
     name = _table(fields, "project").get("name") or folder.name
-    return _located(points, [folder, folder / "src", *others], shown, str(name))
+    listed = _table(fields, "project").get("dependencies")
+    requirements = tuple(map(str, listed)) if isinstance(listed, list) else ()
+    targets = _located(points, [folder, folder / "src", *others], shown, str(name))
+    return [target._replace(requirements=requirements) for target in targets]
 
 
 def _table(fields: Any, *keys: str) -> Mapping[str, Any]:

@@ -51,9 +51,9 @@ def check(path: str, as_json: bool, config: str | None) -> int:
     """
     from tollbar.authoring import report
 
-    limits = read_settings(config).limits
+    settings = read_settings(config)
     reserve_stdout()
-    found = report.check(Path(path), limits)
+    found = report.check(Path(path), settings)
     if as_json:
         say_json(found)
     else:

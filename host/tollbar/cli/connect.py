@@ -8,9 +8,10 @@ import click
 
 from tollbar.authoring.clients import CLIENTS, VARIABLE, merge_into
 from tollbar.cli.options import config_option, filled, read_settings
-from tollbar.cli.output import note, say, say_json
+from tollbar.cli.output import note, say
 from tollbar.doors.address import Address
 from tollbar.errors import SetupError
+from tollbar.settings import Settings
 
 
 def _variable(context: click.Context, option: click.Parameter, name: str | None) -> str | None:
@@ -35,16 +36,21 @@ def _variable(context: click.Context, option: click.Parameter, name: str | None)
     help=f"The variable that holds the token.  [default: {VARIABLE}; VS Code asks instead]",
 )
 @click.option("--write", is_flag=True, help="Add the settings to the client's file in this folder.")
+@click.option("--sign-in", is_flag=True, help="Use no token: the person signs in, in a browser.")
 @config_option
-def connect(client: str, url: str | None, env: str | None, write: bool, config: str | None) -> None:
+def connect(
+    client: str, url: str | None, env: str | None, write: bool, sign_in: bool, config: str | None
+) -> None:
     """Print a client's MCP settings, and how to mint and check its token.
 
     The settings never hold the token, so they are safe to commit.
     """
-    known, base = CLIENTS[client], _base_url(url, config)
-    settings = known.settings(f"{base}/mcp", env)
+    if sign_in and env:
+        raise click.UsageError("--sign-in needs no token, so leave out --env")
+    known, base = CLIENTS[client], base_url(url, Settings() if url else read_settings(config))
+    settings = known.settings(f"{base}/mcp", env, sign_in=sign_in)
     if not write:
-        say_json(settings)
+        say(*known.text(settings).splitlines())
         where = f"{known.file}, or run this again with --write" if known.file else "your client"
         note(f"Add these settings to {where}.")
     elif known.file:
@@ -52,6 +58,11 @@ def connect(client: str, url: str | None, env: str | None, write: bool, config: 
         say(f"Wrote the settings to {known.file}.")
     else:
         raise click.UsageError("The generic form has no file, so leave out --write")
+    if client in ("codex", "gemini"):
+        note(f"{known.title} reads that file only in a folder that you have told it to trust.")
+    if sign_in:
+        note(f"When {known.title} connects, it opens a page on which you press Allow.")
+        return
     variable = env or VARIABLE
     mint = f"tollbar session mint --episode {client} --grant '*=*:unlimited' --ttl 1d"
     last = f"Start {known.title} from that shell, so that it sees {variable}."
@@ -72,9 +83,8 @@ def connect(client: str, url: str | None, env: str | None, write: bool, config: 
         note(line)
 
 
-def _base_url(url: str | None, config: str | None) -> str:
+def base_url(url: str | None, settings: Settings) -> str:
     if url is None:
-        settings = read_settings(config)
         host = f"[{settings.host}]" if ":" in settings.host else settings.host
         url = settings.public_url or f"http://{host}:{settings.port}"
     try:

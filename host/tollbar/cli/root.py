@@ -17,7 +17,7 @@ COMMANDS = {
     "source": ("sources", "Add folders of files and packages, and restrict them."),
     "feature": ("packages", "List the features, and what requires them."),
     "session": ("sessions", "Mint, revoke and list sessions."),
-    "connect": ("connect", "Print the settings for Claude Code, Cursor or VS Code."),
+    "connect": ("connect", "Print the settings for Claude Code, Codex and other clients."),
     "explain": ("explain", "Say why someone does or does not get a surface."),
     "episode": ("episodes", "List, show and verify episodes."),
     "audit": ("audit", "Show the trail of administrative changes."),

@@ -4,7 +4,7 @@ Docstrings and descriptions here are what an editor shows. Patterns are for edit
 checks names itself, to say what is wrong in words.
 """
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct, field
@@ -65,10 +65,33 @@ class Entry(Part, frozen=True, kw_only=True):
     ] = ()
 
 
+Origins = tuple[
+    Annotated[str, Meta(pattern=r"^(https?|wss?)://(\*\.)?[A-Za-z0-9.-]+(:[0-9]{1,5})?/?$")], ...
+]
+
+
+class WidgetCsp(Part, frozen=True, omit_defaults=True):
+    """The origins that an MCP client should let the widget reach."""
+
+    connect_domains: Annotated[Origins, _says("For fetch and WebSocket.")] = ()
+    resource_domains: Annotated[Origins, _says("For scripts, styles, images and fonts.")] = ()
+    frame_domains: Annotated[Origins, _says("For nested frames.")] = ()
+    base_uri_domains: Annotated[Origins, _says("For the base element.")] = ()
+
+
+class Asked(Part, frozen=True):
+    """Write {} to ask for the permission."""
+
+
 class WidgetEntry(Entry, frozen=True, kw_only=True):
     """One HTML file that speaks MCP Apps."""
 
     file: Annotated[str, Meta(min_length=1), _says("Its path from this manifest's folder.")]
+    csp: WidgetCsp | None = None
+    permissions: Annotated[
+        dict[Literal["camera", "microphone", "geolocation", "clipboardWrite"], Asked],
+        _says("What an MCP client should let it use."),
+    ] = {}
 
 
 class DockEntry(Entry, frozen=True, kw_only=True):

@@ -43,6 +43,8 @@ class Parameter:
     description: str = ""
     required: bool = True
     choices: tuple[str, ...] = ()
+    many: bool = False
+    """Whether it takes a list."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -13,7 +13,6 @@ from starlette.types import Message, Receive, Scope, Send
 from tollbar import errors
 from tollbar.errors import InvalidRequest, NotFound
 from tollbar.packages.results import encode
-from tollbar_sdk.errors import TollbarError
 
 _URL_MARKS = "%/?&=+:@,;!$'()*~"
 _MCP = {"accept": "application/json, text/event-stream", "mcp-protocol-version": "2025-11-25"}
@@ -46,6 +45,8 @@ class Client:
         self._serve = serve
         self._token = token
         self._package = package
+        self.progress: list[dict[str, Any]] = []
+        """The reports of the last `mcp` request that had a `progressToken`."""
 
     def call(self, tool: str, arguments: Mapping[str, Any] | None = None, /, **more: Any) -> Any:
         """The tool's result as JSON values. A failure raises its class from `tollbar.errors`."""
@@ -78,11 +79,15 @@ class Client:
         __tracebackhide__ = True
         message = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
         reply = self.request("POST", "/mcp", json=message, headers=_MCP)
-        if reply.headers.get("content-type", "").partition(";")[0] != "application/json":
+        kind = reply.headers.get("content-type", "").partition(";")[0]
+        if kind not in ("application/json", "text/event-stream"):
             raise InvalidRequest(reply.text)
-        if error := reply.json().get("error"):
+        events = [line[5:] for line in reply.content.split(b"\n") if line.startswith(b"data:")]
+        *reports, answer = map(msgspec.json.decode, events or [reply.content])
+        self.progress = [report["params"] for report in reports]
+        if error := answer.get("error"):
             raise InvalidRequest(error["message"])
-        return reply.json()["result"]
+        return answer["result"]
 
     def request(
         self,
@@ -132,5 +137,5 @@ def _answer(reply: Reply) -> Any:
     __tracebackhide__ = True
     if reply.status_code != 200:
         error = reply.json()["error"]
-        raise getattr(errors, error["class"], TollbarError)(error["message"])
+        raise errors.rebuilt(error.pop("class"), error.pop("message"), error)
     return reply.json()

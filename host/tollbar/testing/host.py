@@ -18,6 +18,7 @@ from tollbar.errors import SetupError
 from tollbar.host import Host
 from tollbar.packages.discovery.installed import draft_of_module
 from tollbar.packages.package import Package
+from tollbar.packages.tables import is_model
 from tollbar.runtime.lifespans import Lifespans
 from tollbar.settings import Limits
 from tollbar.testing.client import Client
@@ -49,7 +50,10 @@ class TestHost:
             if not isinstance(module, ModuleType):
                 raise TypeError(f"Give a package as its imported module, not as {module!r}.")
         self._id = draft_of_module(package, Limits()).package.id
-        table = to_builtins(config, enc_hook=str) if isinstance(config, Struct) else config
+        table: Any = to_builtins(config, enc_hook=str) if isinstance(config, Struct) else config
+        if is_model(type(table)):
+            fields = type(table).model_fields
+            table = {fields[name].alias or name: value for name, value in table}
         self._settings = {"strict": True, "packages": {self._id: dict(table or {})}}
         self._lifespans = {} if state is _OWN else {self._id: state}
         self._episodes = count(1)

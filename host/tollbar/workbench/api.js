@@ -1,5 +1,7 @@
 // The host's public HTTP API. No other module sees the token again once it is set.
 
+import { forPeople } from "./parts/messages.js";
+
 export const root = new URL("../", import.meta.url);
 export const events = new EventTarget();
 
@@ -33,17 +35,19 @@ export class ApiError extends Error {
 /** A template tag: each value becomes one segment of the path, whatever it holds. */
 export function path(parts, ...values) {
   const dots = values.find((value) => value === "." || value === "..");
-  if (dots) throw new ApiError(`A URL cannot hold the name “${dots}”: use the command line.`);
+  if (dots) throw new ApiError(`A browser cannot send the name “${dots}”. Ask an operator.`);
   return String.raw(parts, ...values.map(encodeURIComponent));
 }
 
-async function request(method, place, { query = {}, body, headers } = {}) {
-  if (token === null) throw new ApiError("You are signed out.");
+async function request(method, place, { query = {}, body, headers, sent = token } = {}) {
+  if (sent === null) {
+    events.dispatchEvent(new Event("signed-out"));
+    throw new ApiError(forPeople("SessionUnknown", ""));
+  }
   const url = new URL(place, root);
   for (const [name, value] of Object.entries(query)) {
-    if ((value ?? "") !== "") url.searchParams.set(name, value);
+    for (const each of [value ?? ""].flat()) if (each !== "") url.searchParams.append(name, each);
   }
-  const sent = token;
   const options = {
     method,
     body: body === undefined ? undefined : JSON.stringify(body),
@@ -51,14 +55,19 @@ async function request(method, place, { query = {}, body, headers } = {}) {
     redirect: "error",
   };
   const response = await fetch(url, options).catch(() => {
-    throw new ApiError("The host did not answer. Check that it is running, and your connection.");
+    const advice = "Check that it is running, and your connection.";
+    throw new ApiError(`The host did not answer. ${advice}`, { unanswered: true });
   });
   if (response.ok) return response;
   const { error, invocationId } = await response.json().catch(() => ({}));
   // MCP's 401 does not say why, so ask where it is said.
   if (response.status === 401 && place === "mcp") await get("v1/session");
-  const failure = new ApiError(error?.message ?? `The host answered ${response.status}.`, {
+  const message = error?.message ?? `The host answered ${response.status}.`;
+  const failure = new ApiError(forPeople(error?.class, message), {
     kind: error?.class,
+    status: response.status,
+    url: error?.url,
+    approvalId: error?.approvalId,
     invocationId,
   });
   if (sent === token && (response.status === 401 || failure.kind === "InvalidSession")) {
@@ -69,10 +78,17 @@ async function request(method, place, { query = {}, body, headers } = {}) {
 
 export const get = async (place, query) => (await request("GET", place, { query })).json();
 export const getText = async (place, query) => (await request("GET", place, { query })).text();
-export const getBlob = async (place) => (await request("GET", place)).blob();
+export const getBlob = async (place, query) => (await request("GET", place, { query })).blob();
 
-export async function send(method, place, body) {
-  const text = await (await request(method, place, { body })).text();
+/** The session of a token that is not in use yet. A refusal leaves the one in use alone. */
+export async function sessionOf(candidate) {
+  // Anything else cannot be put in a header, so the host would never see it.
+  if (!/^[!-~]+$/.test(candidate)) throw new ApiError("Not a token.", { kind: "InvalidSession" });
+  return (await request("GET", "v1/session", { sent: candidate })).json();
+}
+
+export async function send(method, place, body, headers) {
+  const text = await (await request(method, place, { body, headers })).text();
   return text ? parseExact(text) : null;
 }
 

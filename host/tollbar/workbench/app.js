@@ -3,8 +3,9 @@
 // A view is views/ID.js. It exports one function, which takes a context and returns its nodes.
 
 import * as api from "./api.js";
+import { cover, toast } from "./parts/dialogs.js";
 import { h } from "./parts/dom.js";
-import { empty, failure, loading } from "./parts/states.js";
+import { empty, failure, freshen, loading } from "./parts/states.js";
 import { administers, currentPlace, href, viewsOf } from "./routes.js";
 import { createShell } from "./shell.js";
 import signIn from "./views/sign-in.js";
@@ -12,6 +13,10 @@ import signIn from "./views/sign-in.js";
 const app = document.getElementById("app");
 let shell = null;
 let visit = null;
+/** The sign-in that lies over the page, so that what was typed there outlives a session. */
+let overlay = null;
+
+const whose = ({ projectId, user, agent }) => JSON.stringify([projectId, user, agent]);
 
 function leave() {
   const left = visit;
@@ -25,14 +30,29 @@ function signOut(refusal) {
   api.setToken(null);
   shell = null;
   document.title = "Sign in · Tollbar";
-  app.replaceChildren(signIn(refusal, enter));
-  app.querySelector("input").focus();
+  app.replaceChildren(h("main", signIn(refusal, enter)));
+  app.querySelector("input")?.focus();
 }
 
-function enter(token) {
-  // Anything else cannot be put in a header, so the host would never see it.
-  if (!/^[!-~]+$/.test(token)) return signOut({ kind: "InvalidSession" });
+/** With a refusal the session is over. Without, the person is replacing it in good time. */
+function signInAgain(refusal) {
+  if (!visit?.found) return signOut(refusal);
+  if (refusal) api.setToken(null);
+  if (overlay?.open) return;
+  const close = h("button", { onclick: () => overlay.close() }, "Back to the page");
+  const note = h("p.quiet", "The page is still there, with all that you typed.");
+  overlay = cover("Sign in again", signIn(refusal, enter, h(".stack.tight", note, close)));
+  shell.expiry.ended(Boolean(refusal));
+}
+
+/** Rejects if the host refuses the token, and then nothing has changed. */
+async function enter(token) {
+  const session = await api.sessionOf(token);
   api.setToken(token);
+  if (overlay?.open && visit?.session && whose(visit.session) === whose(session)) {
+    overlay.close();
+    return refresh();
+  }
   shell = null;
   return show();
 }
@@ -42,15 +62,17 @@ async function identify(context) {
   Object.assign(context, { session, catalog });
 }
 
-/** Brings the navigation up to date with a change of access, and leaves the view as it is. */
+/** Brings the navigation and the view's data up to date, and leaves what was typed as it is. */
 async function refresh() {
   const context = visit;
-  if (!context?.session) return;
+  if (!context?.session || !shell) return;
   await identify(context);
   if (visit !== context) return;
   shell.update(context);
-  if (!viewsOf(context.session).some(({ id }) => id === context.id) && context.found) show();
-  else context.onRefresh?.();
+  const found = viewsOf(context.session).some(({ id }) => id === context.id);
+  if (found !== context.found) return show();
+  context.onRefresh?.();
+  await freshen(shell.main);
 }
 
 async function show() {
@@ -61,6 +83,7 @@ async function show() {
     onLeave: (farewell) => context.farewells.push(farewell),
     may: (...features) => administers(context.session, ...features),
     refresh,
+    redraw: show,
   });
   const place = () => shell?.main ?? app;
   if (!shell) app.replaceChildren(loading());
@@ -71,7 +94,8 @@ async function show() {
     const draw = view ? (await import(`./views/${view.id}.js`)).default : missing;
     if (visit !== context) return;
     context.found = Boolean(view);
-    if (!shell) app.replaceChildren((shell = createShell(() => signOut())).node);
+    if (!shell) app.replaceChildren((shell = createShell(() => signOut(), signInAgain)).node);
+    context.kept = shell.kept;
     shell.update(context);
     shell.show(draw(context));
     document.title = `${view?.label ?? "Not found"} · Tollbar`;
@@ -89,15 +113,38 @@ function missing() {
   return h(".page", empty("search", "There is no such page", "Check the address.", home));
 }
 
-function arrive() {
-  const token = window.takeLinkedToken();
-  if (token !== null) enter(token);
-  else if (api.hasToken()) show();
-  else signOut();
+/** Whether only the open entry differs between the old address and the new. */
+function isBack({ oldURL, newURL }) {
+  const rest = (url) => new URL(url).hash.replace(/[?&]open=[^&]*/, "");
+  return rest(oldURL) === rest(newURL);
 }
 
-api.events.addEventListener("refused", ({ detail }) => signOut(detail));
+async function arrive(event) {
+  const token = window.takeLinkedToken();
+  const { id, query } = currentPlace();
+  // Back, within a view that follows its own address, keeps that view as it is.
+  if (token === null && visit?.onMove && visit.id === id && isBack(event))
+    return visit.onMove(query);
+  if (token === null) return api.hasToken() ? show() : signOut();
+  try {
+    await enter(token);
+  } catch (error) {
+    if (!api.hasToken() && !visit) return signOut(error);
+    if (visit) history.replaceState(null, "", event.oldURL);
+    else await show();
+    const stale = "That link no longer works, so you are still signed in as before.";
+    toast(error.unanswered ? error.message : stale, "warn");
+  }
+}
+
+function onReturn() {
+  // Access and spend may have changed meanwhile. A failure shows at the person's next step.
+  if (!document.hidden && api.hasToken()) refresh().catch(() => {});
+}
+
+api.events.addEventListener("refused", ({ detail }) => signInAgain(detail));
+api.events.addEventListener("signed-out", () => signInAgain({ kind: "SessionAbsent" }));
 addEventListener("hashchange", arrive);
-// Access may have changed while the person was elsewhere. A failure shows at their next step.
-addEventListener("focus", () => refresh().catch(() => {}));
+addEventListener("focus", onReturn);
+document.addEventListener("visibilitychange", onReturn);
 arrive();

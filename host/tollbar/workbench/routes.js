@@ -1,5 +1,6 @@
 // The views, and the features that make each one exist. The host decides; this only leaves out.
 
+/** One without an icon is not in the navigation. */
 const view = (id, label, icon, features) => ({ id, label, icon, features });
 
 export const VIEWS = [
@@ -26,9 +27,23 @@ export function href(id, query = {}) {
   return `#/${id}${search && "?"}${search}`;
 }
 
+/** `#/secrets/git/token?a=b` has the id `secrets`, two `segments` and a `query`. */
 export function currentPlace() {
-  const [, id, search] = /^#?\/?([^?]*)\??(.*)/.exec(location.hash);
-  return { id: id || "workspace", query: Object.fromEntries(new URLSearchParams(search)) };
+  const [, place, search] = /^#?\/?([^?]*)\??(.*)/.exec(location.hash);
+  const [id, ...segments] = place.split("/");
+  return {
+    id: id || "workspace",
+    segments: segments.filter(Boolean).map(decoded),
+    query: Object.fromEntries(new URLSearchParams(search)),
+  };
+}
+
+export function decoded(text) {
+  try {
+    return decodeURIComponent(text);
+  } catch {
+    return text;
+  }
 }
 
 /** Puts a view's state in the address, without drawing the view again. */

@@ -1,10 +1,12 @@
 // What surrounds every view: the navigation, with the dock, and who is signed in.
 
+import { expiryWarning } from "./expiry.js";
 import { avatar, fill, h, icon, iconButton, logo, monogram } from "./parts/dom.js";
 import { href, viewsOf } from "./routes.js";
 import * as theme from "./theme.js";
 
-export function createShell(signOut) {
+export function createShell(signOut, signInAgain) {
+  const expiry = expiryWarning(signInAgain);
   const main = h("main", { tabindex: -1 });
   const nav = h("nav", { "aria-label": "Main" });
   const project = h("span.project");
@@ -30,6 +32,7 @@ export function createShell(signOut) {
   let drawn;
 
   function update({ session, catalog, id, query }) {
+    expiry.watch(session.expiresAt);
     // Drawing the same links again would swallow a click, or the keyboard's place.
     const { projectId, user, agent, role, administers } = session;
     const wanted = JSON.stringify([projectId, user, agent, role, administers, catalog.dock]);
@@ -53,7 +56,9 @@ export function createShell(signOut) {
     if (!first) main.focus({ preventScroll: true });
   }
 
-  return { node: h(".shell", skip, sidebar, main), main, update, show };
+  const node = h(".shell", skip, sidebar, h(".content", expiry.node, main));
+  // What views keep between visits. It goes when someone else signs in.
+  return { node, main, expiry, update, show, kept: new Map() };
 }
 
 function groups(session, dock) {
@@ -66,7 +71,7 @@ function groups(session, dock) {
       h("p", { "aria-hidden": true }, label),
       h("ul", { "aria-label": label }, links),
     ];
-  const views = viewsOf(session);
+  const views = viewsOf(session).filter((view) => view.icon);
   return [
     h("ul", views.filter((view) => !view.features).map(toView)),
     group("Dock", dock.map(toWidget)),

@@ -16,7 +16,7 @@ from tollbar_plugins._search import (
     search_files,
     selection,
 )
-from tollbar_plugins._text import LISTING_LINES, Number, Offset, excerpt, page
+from tollbar_plugins._text import LISTING_LINES, Number, Offset, encoded_like, excerpt, page
 from tollbar_sdk import SyncContext, config, tool
 from tollbar_sdk.context import FileEntry
 
@@ -88,7 +88,7 @@ def search(
 @tool(requires=WRITE, destructive=True, idempotent=True, open_world=False)
 def write(ctx: SyncContext, uri: Uri, content: str) -> str:
     """Create or replace a whole file. Missing folders are made."""
-    data = content.encode()
+    data = encoded_like(uri, partial(ctx.files.read, uri), content)
     ctx.files.write(uri, data)
     return f"Wrote {len(data)} bytes to {uri}."
 

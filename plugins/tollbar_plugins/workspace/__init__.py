@@ -22,13 +22,15 @@ from tollbar_plugins._text import (
     Number,
     Offset,
     check_text,
+    encoded_like,
     excerpt,
+    is_utf8,
     page,
     printable,
 )
 from tollbar_plugins.workspace.edits import replaced
 from tollbar_plugins.workspace.worktree import Walk, absence, opened
-from tollbar_sdk import Forbidden, Session, SyncContext, config, hookimpl, tool
+from tollbar_sdk import Forbidden, Session, SyncContext, ToolError, config, hookimpl, tool
 from tollbar_sdk._confined import Entry, Folder, Parts, explained, in_git
 
 Place = Annotated[str, Meta(description="From the worktree's root.")]
@@ -112,10 +114,10 @@ def search(
 @tool(requires=WRITE, effect_scope=SCOPE, destructive=True, idempotent=True, open_world=False)
 def write(ctx: SyncContext[Config], path: Place, content: str) -> str:
     """Create or replace a whole file. Missing folders are made."""
-    data = content.encode()
     with _opened(ctx, path) as (folder, parts):
         real = folder.resolve(parts)
         _begin_change(ctx, folder, parts, real)
+        data = encoded_like(path, partial(folder.read, real), content)
         folder.write(real, data)
     return f"Wrote {len(data)} bytes to {printable(path)}."
 
@@ -133,6 +135,10 @@ def edit(
         _begin_change(ctx, folder, parts, real)
         data = folder.read(real)
         check_text(path, data)
+        if not (new_text.isascii() or is_utf8(data)):
+            raise ToolError(
+                f"{path!r} is not UTF-8, so new_text would mix two encodings in it: keep to ASCII."
+            )
         data, line = replaced(data, old_text, new_text)
         folder.write(real, data)
     return f"Edited {printable(path)} at line {line}."

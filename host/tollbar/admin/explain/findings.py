@@ -158,6 +158,8 @@ class Judge:
             id = surface.package.id
             lift = self._remedies.package(f"Lift the restriction on {id}", id, override=None)
             found = self._lacking(check, surface, demand)
+            if self._only_command_line:
+                return structs.replace(found, remedy=lift)
             sentence = f"{found.sentence} To lift it: `{self._command('package unrestrict', id)}`."
             return structs.replace(found, sentence=sentence, remedy=lift)
         return self._lacking(check, surface, demand)

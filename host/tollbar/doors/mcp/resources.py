@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from typing import Annotated
-from urllib.parse import unquote
 
 from msgspec import Meta, Struct
 
@@ -20,6 +19,7 @@ from tollbar.doors.mcp.messages import (
 from tollbar.doors.mcp.skills import Skills
 from tollbar.doors.services import Services
 from tollbar.gate import Caller
+from tollbar.packages.code.addresses import values_in
 from tollbar.packages.surfaces import Resource, Surface, Widget
 
 APP_TYPE = "text/html;profile=mcp-app"
@@ -79,12 +79,12 @@ class Resources:
         if not matches:
             return {}
         # The closest fit leaves least to its variables, so a fixed URI wins over any template.
-        resource, match = min(matches, key=lambda each: sum(map(len, each[1].groups())))
+        resource, match = min(
+            matches, key=lambda each: (sum(map(len, each[1].groups(""))), len(each[0].parameters))
+        )
         try:
-            values = {
-                name: unquote(raw, errors="strict") for name, raw in match.groupdict().items()
-            }
-        except UnicodeDecodeError:
+            values = values_in(match, [each.name for each in resource.parameters if each.many])
+        except ValueError:
             return {}
         arguments = {"uri": uri} if resource.definition or not resource.listed else values
         outcome = await self._calls.call(caller, Resource, resource.name, arguments, Origin("mcp"))

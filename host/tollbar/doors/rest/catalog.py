@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct
 from starlette.responses import PlainTextResponse, Response
 
+from tollbar.doors.http import json_response
 from tollbar.doors.prompt import prompt_text
 from tollbar.doors.rest.endpoint import Endpoint, Exchange
 from tollbar.doors.rest.package_routes import INERT
@@ -29,7 +30,8 @@ def _metering(surface: kinds.Metered) -> dict[str, Any]:
 
 def _tool(tool: Tool) -> dict[str, Any]:
     schemas = {"inputSchema": tool.input_schema, "outputSchema": tool.output_schema}
-    return _metering(tool) | schemas | {"annotations": tool.annotations}
+    visibility = {"visibility": tool.visibility} if tool.visibility else {}
+    return _metering(tool) | schemas | {"annotations": tool.annotations} | visibility
 
 
 def _route(route: kinds.Route) -> dict[str, Any]:
@@ -65,9 +67,26 @@ def _entry(exchange: Exchange, surface: Surface, details: dict[str, Any]) -> dic
     widget = surface.widget if isinstance(surface, Tool) else None
     if widget and exchange.services.gate.get(exchange.caller, Widget, widget):
         details["widget"] = widget
+    if isinstance(surface, kinds.Workflow):
+        details["inputSchema"] = _inputs(exchange, surface)
     if isinstance(surface, kinds.TeamMember):
         details["priority"] = exchange.caller.index.project.role(surface.role).priority
     return entry | details
+
+
+def _inputs(exchange: Exchange, workflow: kinds.Workflow) -> dict[str, Any]:
+    """An input that is a step's whole argument has that argument's schema."""
+    properties: dict[str, Any] = {name: {} for name in workflow.inputs}
+    definitions: dict[str, Any] = {}
+    for step in reversed(workflow.steps):
+        schema = exchange.services.gate.find(exchange.caller, Tool, step.tool).input_schema
+        definitions |= schema.get("$defs", {})
+        for name in workflow.inputs:
+            for key, value in step.arguments.items():
+                if value == f"${{inputs.{name}}}":
+                    properties[name] = schema.get("properties", {}).get(key, {})
+    whole = {"type": "object", "properties": properties, "required": workflow.inputs}
+    return whole | ({"$defs": definitions} if definitions else {})
 
 
 def _listing(exchange: Exchange, *sections: str) -> Response:
@@ -133,13 +152,23 @@ def skill(exchange: Exchange, name: str) -> SkillText:
     return SkillText(found.name, found.description, content, list(found.files))
 
 
-def skill_file(exchange: Exchange, name: str, path: str) -> Response:
+class FileQuery(Struct, frozen=True):
+    """Other keys are ignored, so that a client may add one to get past a cache."""
+
+    parsed: bool = False
+
+
+def skill_file(exchange: Exchange, name: str, path: str, query: FileQuery) -> Response:
     """One file of a skill."""
     import mimetypes
 
     files = exchange.services.gate.find(exchange.caller, Skill, name).files
     if path not in files:
         raise NotFound(f"The skill {name} has no file {path[:200]!r}.")
+    if query.parsed:
+        from tollbar.doors.rest.markdown import tree_of
+
+        return json_response(tree_of(files[path].read()))
     media_type = mimetypes.guess_type(path)[0] or "application/octet-stream"
     return Response(files[path].read(), 200, {"Content-Security-Policy": INERT}, media_type)
 

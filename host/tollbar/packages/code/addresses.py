@@ -1,7 +1,10 @@
 """Compiles a route's path and a resource's URI template."""
 
 import re
-from typing import Any
+from collections.abc import Collection
+from functools import partial
+from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 from starlette.convertors import Convertor
 from starlette.routing import compile_path
@@ -12,7 +15,14 @@ _METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
 _RESERVED_SCHEMES = ("skill", "ui", "source")
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*):\S+")
 _EXPRESSION = re.compile(r"\{([^{}]*)\}")
-_VARIABLE = re.compile(r"\+?([A-Za-z_]\w*)\*?", re.ASCII)
+_VARIABLE = re.compile(r"[+/.#]?([A-Za-z_]\w*)\*?", re.ASCII)
+_QUERY = re.compile(r"(?:\{\?[\w,*]+\})(?:\{&[\w,*]+\})*$|(?:\{&[\w,*]+\})+$", re.ASCII)
+_QUERY_GROUP = "_query"
+
+
+class UriTemplate(NamedTuple):
+    pattern: re.Pattern[str]
+    variables: tuple[str, ...]
 
 
 def check_method(method: object) -> str:
@@ -37,34 +47,64 @@ def compile_route(path: object) -> tuple[re.Pattern[str], dict[str, Convertor[An
     return pattern, convertors
 
 
-def compile_uri(uri: object) -> re.Pattern[str]:
+def compile_uri(uri: object) -> UriTemplate:
     """`{name}` stays within a segment. `{+name}`, or `{name*}`, takes slashes too."""
-    fix = "write it like 'notes://note/{id}', or with one '{+path}' that may hold slashes"
+    fix = (
+        "write it like 'notes://note/{id}', with at most one '{+path}' that may hold slashes, "
+        "and any '{?a,b}' last"
+    )
     if not isinstance(uri, str) or not uri.isprintable() or not (scheme := _SCHEME.fullmatch(uri)):
         raise Invalid(f"{uri!r} is not a URI", fix)
     if scheme[1].lower() in _RESERVED_SCHEMES:
         raise Invalid(
             f"the scheme of {uri!r} is the host's own", "use your package's id as the scheme"
         )
-    first, *rest = _EXPRESSION.split(uri)
+    query = found[0] if (found := _QUERY.search(uri)) else ""
+    first, *rest = _EXPRESSION.split(uri.removesuffix(query))
     expressions, literals = rest[::2], [first, *rest[1::2]]
     names = [match[1] for match in map(_VARIABLE.fullmatch, expressions) if match]
-    wide = [expression for expression in expressions if expression not in names]
+    variables = (*names, *re.findall(r"\w+", query))
+    leads = [each[:1] if each[:1] in "/.#" else "" for each in expressions]
+    wide = [each for each in expressions if each[:1] in "+#" or each.endswith("*")]
     if (
-        len(set(names)) != len(expressions)
+        len(names) != len(expressions)
+        or len({*variables, _QUERY_GROUP}) <= len(variables)
         or len(wide) > 1
-        or not all(literals[:-1])
+        or not all(literal or lead for literal, lead in zip(literals, leads, strict=False))
         or re.search("[{}]", "".join(literals))
     ):
         raise Invalid(f"the template {uri!r} is not supported", fix)
     pattern = re.escape(first)
-    for at, (name, expression) in enumerate(zip(names, expressions, strict=True)):
-        character = "." if expression in wide else "[^/?#]"
-        if at and "/" not in literals[at]:
+    for at, (name, expression, lead) in enumerate(zip(names, expressions, leads, strict=True)):
+        character = ("[^?]" if query else ".") if expression in wide else "[^/?#]"
+        if at and "/" not in (between := literals[at] + lead):
             # Two variables that could both take the text between them would backtrack for ever.
-            character = f"(?:(?!{re.escape(literals[at])}){character})"
-        pattern += f"(?P<{name}>{character}+){re.escape(literals[at + 1])}"
-    return re.compile(rf"\A{pattern}\Z")
+            character = f"(?:(?!{re.escape(between)}){character})"
+        # A variable leaves a following {.extension} its part.
+        lazy = "?" if leads[at + 1 : at + 2] == ["."] else ""
+        group = f"(?P<{name}>{character}+{lazy})"
+        pattern += f"(?:{re.escape(lead)}{group})?" if lead else group
+        pattern += re.escape(literals[at + 1])
+    if query:
+        pattern += f"(?:{re.escape(query[1])}(?P<{_QUERY_GROUP}>[^#]*))?"
+    return UriTemplate(re.compile(rf"\A{pattern}\Z"), variables)
+
+
+def values_in(match: re.Match[str], lists: Collection[str]) -> dict[str, Any]:
+    """The variables of a URI that fits a template. Raises `ValueError` if they cannot be read."""
+    decoded = partial(unquote, errors="strict")
+    groups = match.groupdict()
+    query = groups.pop(_QUERY_GROUP, None) or ""
+    values: dict[str, Any] = {name: decoded(raw) for name, raw in groups.items() if raw is not None}
+    for pair in filter(None, query.split("&")):
+        name, _, raw = pair.partition("=")
+        if (name := decoded(name)) in groups or (name in values and name not in lists):
+            raise ValueError(f"{name} is given twice")
+        if name in lists:
+            values.setdefault(name, []).extend(map(decoded, raw.split(",")))
+        else:
+            values[name] = decoded(raw)
+    return values
 
 
 def without_names(pattern: re.Pattern[str]) -> str:

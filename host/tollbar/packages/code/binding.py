@@ -29,8 +29,12 @@ class Binder:
     """Those that a pydantic `Field` holds, which Python cannot fill in."""
     python_defaults: Mapping[str, Any]
     """The rest, where they are JSON."""
+    aliases: Mapping[str, str]
+    """By its Python name, each parameter that callers know by another."""
 
     def __call__(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        if self.aliases:
+            arguments = self._under_aliases(arguments)
         try:
             try:
                 if self.kind != "tool":
@@ -45,6 +49,8 @@ class Binder:
             raise InvalidArguments(f"Invalid arguments: {mismatch}.") from None
         except RecursionError:
             raise InvalidArguments("Invalid arguments: they are nested too deeply.") from None
+        if self.aliases:
+            bound = self._under_python_names(bound)
         for name, default in self.defaults:
             if name not in bound:
                 bound[name] = default()
@@ -53,8 +59,9 @@ class Binder:
     def as_json(self, arguments: Mapping[str, Any], bound: Mapping[str, Any]) -> dict[str, Any]:
         """What the handler will get, defaults included, as JSON. A route's scalars stay text."""
         # A route may read the rest of its query from the request.
+        arguments = self._under_python_names(self._under_aliases(arguments))
         shown = dict(arguments) if self.kind == "route" else {}
-        for name in self.fields.shapes:
+        for name in self._under_python_names(self.fields.shapes):
             if name not in bound and name not in self.python_defaults:
                 continue
             given = arguments.get(name)
@@ -64,6 +71,19 @@ class Binder:
                 value = given
             shown[name] = _spelled(value) if self.kind == "route" else _over(given, value)
         return shown
+
+    def _under_aliases(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        renamed = {}
+        for name, value in arguments.items():
+            key = name if name in self.fields.shapes else self.aliases.get(name, name)
+            if key in renamed:
+                raise InvalidArguments(f"Invalid arguments: `{key}`: given under both its names.")
+            renamed[key] = value
+        return renamed
+
+    def _under_python_names(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        names = {alias: name for name, alias in self.aliases.items()}
+        return {names.get(key, key): value for key, value in values.items()}
 
     def _from_text(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         kept = {}

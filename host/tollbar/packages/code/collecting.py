@@ -15,9 +15,11 @@ from tollbar.packages.code.addresses import without_names
 from tollbar.packages.code.declared import Builder
 from tollbar.packages.code.lifespans import Lifespan, as_lifespan
 from tollbar.packages.code.signatures import Signatures
+from tollbar.packages.code.unserved import unserved
 from tollbar.packages.names import Invalid
 from tollbar.packages.package import Fault, Package
 from tollbar.packages.surfaces import Command, Loaded, Resource, Route, Surface, Tool
+from tollbar.packages.tables import is_model
 from tollbar_sdk import Session, hooks
 from tollbar_sdk.declarations import CONFIG_MARK, Declaration
 
@@ -73,7 +75,7 @@ class _Collector:
             package=package,
             state="quarantined" if self._faults else "active",
             surfaces=surfaces,
-            faults=tuple(self._faults),
+            faults=tuple(self._faults or unserved(self._module, declarations)),
         )
 
     def _register_hooks(self) -> None:
@@ -156,10 +158,12 @@ class _Collector:
             names = " and ".join(f"`{each.__name__}`" for each in marked)
             self._fault(f"{names} are each marked @config", "keep one, and nest the others in it")
         for each in marked:
+            if is_model(each):
+                continue
             if not issubclass(each, msgspec.Struct):
                 cause = f"the config `{each.__name__}` is not a Struct"
-                self._fault(cause, "derive it from msgspec.Struct")
-                continue
+                self._fault(cause, "derive it from msgspec.Struct, or from pydantic's BaseModel")
+                return None
             try:
                 msgspec.inspect.type_info(each)
             except Exception as error:

@@ -1,7 +1,8 @@
 """Checks the options of one decorator, and builds its surface."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any, TypeVar
 
@@ -10,6 +11,7 @@ from tollbar.packages.code.callables import name_of
 from tollbar.packages.code.signatures import Signature, Signatures
 from tollbar.packages.names import Invalid, check_feature, check_features, public_name
 from tollbar.packages.package import Package
+from tollbar.packages.param_headers import check_param_headers
 from tollbar.packages.surfaces import MAX_COST, Command, Resource, Route, Surface, Tool
 from tollbar_sdk.declarations import Declaration
 
@@ -23,8 +25,9 @@ _ANNOTATIONS = {
 }
 _METERED = ("cost", "effect_scope", "timeout")
 _LISTED = ("name", "requires", "title", "description")
+_TOOLS_OWN = ("widget", "visibility", "approval", "cancellable", "secrets")
 _OPTIONS = {
-    "tool": (*_LISTED, "widget", "approval", "cancellable", "secrets", *_METERED, *_ANNOTATIONS),
+    "tool": (*_LISTED, *_TOOLS_OWN, *_METERED, *_ANNOTATIONS),
     "route": ("name", "requires", "method", "path", "secrets", *_METERED),
     "resource": (*_LISTED, "cost", "effect_scope", "uri", "mime_type", "secrets"),
     "command": (*_LISTED, "cost", "effect_scope"),
@@ -72,7 +75,10 @@ class Builder:
 
     def _tool(self, signature: Signature | None) -> tuple[type[Tool], Mapping[str, Any]]:
         widget, approval = self._options.get("widget"), self._options.get("approval")
+        schema = signature and self._signatures.input_schema(signature)
+        self._try(check_param_headers, schema or {})
         return Tool, {
+            "visibility": self._visibility(),
             "approval": None if approval is None else self._try(check_feature, approval),
             "cancellable": bool(self._typed("cancellable", bool)),
             "widget": None if widget is None else self._try(public_name, self._package.id, widget),
@@ -81,7 +87,7 @@ class Builder:
                 for option, hint in _ANNOTATIONS.items()
                 if (value := self._typed(option, bool)) is not None
             },
-            "input_schema": signature and self._signatures.input_schema(signature),
+            "input_schema": schema,
             "output_schema": signature and self._signatures.output_schema(signature),
         }
 
@@ -95,25 +101,38 @@ class Builder:
     def _resource(self, signature: Signature | None) -> tuple[type[Resource], Mapping[str, Any]]:
         uri = self._options["uri"]
         values = {"uri": uri, "mime_type": self._typed("mime_type", str)}
-        pattern = self._try(compile_uri, uri)
-        if not (pattern and signature):
+        template = self._try(compile_uri, uri)
+        if not (template and signature):
             return Resource, values
-        self._check_taken(pattern.groupindex, signature)
+        self._check_taken(template.variables, signature)
+        names = {signature.key(name): name for name in template.variables}
         for name in signature.fields.required:
-            if name not in pattern.groupindex:
+            if name not in names:
                 self._refuse(
                     f"parameter `{name}`: it is not a variable of {uri!r}",
                     f"add {{{name}}} to the URI, or give the parameter a default",
                 )
-        parameters = tuple(each for each in signature.parameters if each.name in pattern.groupindex)
-        return Resource, {**values, "pattern": pattern, "parameters": parameters}
+        parameters = tuple(
+            replace(each, name=names[each.name])
+            for each in signature.parameters
+            if each.name in names
+        )
+        return Resource, {**values, "pattern": template.pattern, "parameters": parameters}
 
     def _command(self, signature: Signature | None) -> tuple[type[Command], Mapping[str, Any]]:
         return Command, {"parameters": signature and signature.parameters}
 
-    def _check_taken(self, variables: Mapping[str, Any], signature: Signature) -> None:
+    def _visibility(self) -> tuple[str, ...] | None:
+        if (given := self._options.get("visibility")) is None:
+            return None
+        if isinstance(given, list | tuple) and given and all(e in ("model", "app") for e in given):
+            return tuple(given)
+        self._refuse(f"`visibility` is {given!r}", 'give ["model"], ["app"] or both')
+        return None
+
+    def _check_taken(self, variables: Iterable[str], signature: Signature) -> None:
         for name in variables:
-            if name not in signature.fields.shapes:
+            if signature.key(name) not in signature.fields.shapes:
                 self._refuse(f"it has no parameter for {{{name}}}", f"add the parameter `{name}`")
 
     def _metered(self, ungated: bool) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Turns a type hint into a shape: its JSON Schema, and the conversion that enforces it."""
 
 import sys
+import warnings
 from collections import abc, deque
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -147,6 +148,10 @@ class Schemas:
             raise Invalid(f"{describe(hint)} cannot be sent as JSON", _SUPPORTED)
         limited = Annotated[hint, msgspec.Meta(**limits)] if limits else hint
         schema = self.definitions.inline(msgspec.json.schema(limited))
+        if self._output and hint is timedelta:
+            schema = _without_time_formats(schema)
+        if hint is time and "format" not in schema:
+            schema["examples"] = ["09:30:00"]
         if hint is datetime and "format" not in schema:
             # The format `date-time` would forbid a time without a zone, which msgspec takes.
             schema["examples"] = ["2030-01-31T09:30:00" + ("" if "tz" in limits else "Z")]
@@ -271,9 +276,12 @@ class Schemas:
     def _pydantic(self, hint: Any) -> Shape:
         import pydantic  # The author's hint has already imported it.
 
-        adapter = pydantic.TypeAdapter(hint)
+        with warnings.catch_warnings():
+            # It warns that an alias does nothing here, but `Signatures` honours it.
+            warnings.filterwarnings("ignore", "The '.*alias' attribute")
+            adapter = pydantic.TypeAdapter(hint)
         theirs = adapter.json_schema(mode="serialization" if self._output else "validation")
-        schema = self.definitions.inline(theirs)
+        schema = self.definitions.inline(_without_time_formats(theirs) if self._output else theirs)
 
         def convert(value: Any) -> Any:
             try:
@@ -286,6 +294,19 @@ class Schemas:
                 raise Mismatch(*problems) from None
 
         return Shape(schema, shapes.guarded(convert), kinds_of(schema))
+
+
+def _without_time_formats(node: Any) -> Any:
+    """A result may hold a time with no zone, or a fraction of a second, which these forbid."""
+    if isinstance(node, list):
+        return list(map(_without_time_formats, node))
+    if not isinstance(node, dict):
+        return node
+    return {
+        key: _without_time_formats(value)
+        for key, value in node.items()
+        if not (key == "format" and value in ("date-time", "time", "duration"))
+    }
 
 
 def object_schema(fields: Fields, *, closed: bool = True) -> Schema:

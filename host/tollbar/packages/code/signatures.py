@@ -1,7 +1,7 @@
 """Reads an author's function: its parameters, its schemas, and how to call it."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -11,12 +11,13 @@ from tollbar.packages.code import callables
 from tollbar.packages.code.binding import Binder
 from tollbar.packages.code.callables import Function
 from tollbar.packages.code.docstrings import parse_docstring
-from tollbar.packages.code.hints import Notes, core, describe, is_pydantic_field, resolve
+from tollbar.packages.code.hints import Notes, core, describe, is_pydantic_field, is_union, resolve
 from tollbar.packages.code.schemas import Schemas, described, object_schema, with_default
 from tollbar.packages.code.shapes import Fields, Schema, Shape, spell
 from tollbar.packages.names import Invalid
 from tollbar.packages.surfaces import Handler, Parameter
 from tollbar_sdk import Context, Request, Session, SyncContext
+from tollbar_sdk.content import ToolResult
 from tollbar_sdk.declarations import CONFIG_MARK
 
 _EMPTY = inspect.Parameter.empty
@@ -35,6 +36,11 @@ class Signature:
     description: str
     fields: Fields
     returns: Any
+    aliases: Mapping[str, str]
+
+    def key(self, name: str) -> str:
+        """What `fields` calls the parameter that has this alias or Python name."""
+        return name if name in self.fields.shapes else self.aliases.get(name, name)
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
@@ -43,6 +49,7 @@ class Signature:
                 name=name,
                 description=shape.schema.get("description", ""),
                 required=name in self.fields.required,
+                many="array" in shape.kinds,
                 choices=tuple(spell(choice) for choice in shape.choices if choice is not None),
             )
             for name, shape in self.fields.shapes.items()
@@ -65,7 +72,7 @@ class Signatures:
         description, documented = parse_docstring(callables.docstring_of(function))
         given: dict[type, str] = {}
         shapes: dict[str, Shape] = {}
-        required, defaults, shown = [], [], {}
+        required, defaults, shown, aliases = [], [], {}, dict[str, str]()
         for name, parameter in signature.parameters.items():
             try:
                 hint = self._hint(parameter, kind, namespace)
@@ -75,21 +82,24 @@ class Signatures:
                     continue
                 hint, default, factory = _default(hint, parameter.default)
                 shape = (self._json if kind == "tool" else self._text).shape(hint)
+                if (key := _alias(hint) or name) in shapes:
+                    raise Invalid(f"another is also called `{key}`", "give each its own alias")
             except Invalid as invalid:
                 report(Invalid(f"parameter `{name}`: {invalid.cause}", invalid.fix))
                 continue
             if name in documented and not _describes_itself(hint):
                 shape = described(shape, documented[name])
-            shapes[name] = shape if default is _EMPTY else with_default(shape, default)
+            shapes[key] = shape if default is _EMPTY else with_default(shape, default)
+            aliases |= {name: key} if key != name else {}
             if factory:
                 defaults.append((name, factory))
             elif default is _EMPTY:
-                required.append(name)
-            elif "default" in shapes[name].schema:
+                required.append(key)
+            elif "default" in shapes[key].schema:
                 shown[name] = default
         fields = Fields(shapes, tuple(required))
         awaitable = callables.as_coroutine_function(function)
-        binder = Binder(fields, kind, tuple(defaults), shown)
+        binder = Binder(fields, kind, tuple(defaults), shown, aliases)
         handler = Handler(
             function=awaitable or function,
             is_async=awaitable is not None,
@@ -98,7 +108,7 @@ class Signatures:
             context_parameter=given.get(Context),
             request_parameter=given.get(Request),
         )
-        return Signature(handler, description, fields, signature.return_annotation)
+        return Signature(handler, description, fields, signature.return_annotation, aliases)
 
     def input_schema(self, signature: Signature) -> Schema:
         return self._json.definitions.attach(object_schema(signature.fields))
@@ -109,6 +119,8 @@ class Signatures:
             return None
         try:
             hint = self._resolve(signature.returns, _namespace(signature.handler.function))
+            if core(hint) is ToolResult:
+                hint = next(iter(get_args(hint)), Any)
             shape = self._output.shape(hint)
         except Invalid:
             return None
@@ -208,6 +220,18 @@ def _optional(hint: Any) -> Any:
         if not Notes().read(metadata).needs_pydantic:
             return Annotated[(_optional(inner), *metadata)]
     return hint
+
+
+def _alias(hint: Any) -> str | None:
+    if is_union(hint):
+        return next(filter(None, map(_alias, get_args(hint))), None)
+    metadata = get_args(hint)[1:] if get_origin(hint) is Annotated else ()
+    for field in filter(is_pydantic_field, reversed(metadata)):
+        if not isinstance(alias := field.validation_alias or field.alias, str | None):
+            raise Invalid("its alias is not one name", "give `alias` a string")
+        if alias:
+            return alias
+    return None
 
 
 def _describes_itself(hint: Any) -> bool:

@@ -7,14 +7,14 @@ from typing import Any
 
 from tollbar.documents import Problem, Unreadable, read_text
 from tollbar.errors import InvalidArguments
+from tollbar.packages.discovery import placeholders
 from tollbar.packages.discovery.draft import Draft
 from tollbar.packages.discovery.foreign import surface_name
-from tollbar.packages.discovery.front_matter import parse_page
+from tollbar.packages.discovery.front_matter import Page, parse_page
 from tollbar.packages.discovery.skills import is_litter
 from tollbar.packages.surfaces import Command, Handler, Parameter
 from tollbar.settings import Limits
 
-_PLACEHOLDER = "$ARGUMENTS"
 _MAX_DEPTH = 32
 
 
@@ -34,7 +34,9 @@ def add_commands(draft: Draft, limits: Limits) -> None:
                     raise Unreadable(Problem(cause, "rename one of the files"))
                 taken.add(name)
                 text = read_text(draft.inside(path), limits.manifest_bytes, "manifest-bytes")
-                draft.surfaces.append(_command(draft, name, text))
+                draft.surfaces.append(_command(draft, name, parse_page(text)))
+                for problem in placeholders.unserved_placeholders(text):
+                    draft.report(path, problem, "warning")
 
 
 def _templates(folder: Path) -> Iterator[Path]:
@@ -46,14 +48,14 @@ def _templates(folder: Path) -> Iterator[Path]:
                 yield Path(here, name)
 
 
-def _command(draft: Draft, name: str, text: str) -> Command:
-    page = parse_page(text)
-    fields, template = page.front_matter or {}, page.body.strip()
+def _command(draft: Draft, name: str, page: Page) -> Command:
+    fields, template = {**(page.front_matter or {}), **page.as_typed}, page.body.strip()
+    given = fields.get("arguments")
+    listed = given.split() if isinstance(given, str) else given if isinstance(given, list) else []
+    names = [each for each in listed if isinstance(each, str) and each.isidentifier()]
 
     async def fill(arguments: str = "") -> str:
-        if arguments and _PLACEHOLDER not in template:
-            return f"{template}\n\nARGUMENTS: {arguments}"
-        return template.replace(_PLACEHOLDER, arguments)
+        return placeholders.fill(template, arguments, names)
 
     first_line = template.partition("\n")[0].lstrip("# ")[:200]
     hint = _text(fields.get("argument-hint"))

@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from tollbar.documents import MAX_PROBLEMS, Problem, Unreadable, line_of, nearest, read_text
 from tollbar.packages import lookups
 from tollbar.packages.discovery.draft import MANIFEST, Draft, real_path
@@ -135,9 +137,10 @@ def _add_widget(draft: Draft, entry: WidgetEntry, limits: Limits) -> None:
                 "correct the path, or have the build include the file",
             )
         with draft.reading(path):
-            draft.surfaces.append(
-                Widget(html=read_text(path, limits.result_bytes, "result-bytes"), **common)
-            )
+            html = read_text(path, limits.result_bytes, "result-bytes")
+            asked = {"csp": entry.csp, "permissions": entry.permissions}
+            ui = {key: msgspec.to_builtins(value) for key, value in asked.items() if value}
+            draft.surfaces.append(Widget(html=html, meta={"ui": ui} if ui else None, **common))
 
 
 def _widget_name(draft: Draft, id: str) -> str:

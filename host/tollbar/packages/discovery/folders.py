@@ -8,11 +8,19 @@ from tollbar.documents import Problem
 from tollbar.packages.discovery.clashes import lose, settle, width
 from tollbar.packages.discovery.draft import Draft, printable, real_path
 from tollbar.packages.discovery.entries import add_entries, check_references
-from tollbar.packages.discovery.foreign import PLUGIN_MANIFESTS, read_plugin_manifest
+from tollbar.packages.discovery.foreign import (
+    PLUGIN_MANIFESTS,
+    fit_id,
+    read_plugin_manifest,
+    warn_of_unserved_parts,
+)
 from tollbar.packages.discovery.loading import adopt, new_draft, read_files, read_manifest
+from tollbar.packages.discovery.marketplaces import MARKETPLACE, read_marketplace
+from tollbar.packages.discovery.skills import SKILL
 from tollbar.packages.discovery.sources import (
     fingerprint,
     in_package,
+    is_only_marketplace,
     manifest_name,
     package_folders,
     would_change_package,
@@ -91,6 +99,8 @@ def read_folder(folder: Path, scope: str, limits: Limits) -> Draft:
             read_files(draft, limits)
         else:
             _read_foreign(draft, limits)
+        for problem in read_marketplace(folder).problems:
+            draft.report(folder / MARKETPLACE, problem, "warning")
     return draft
 
 
@@ -101,12 +111,16 @@ def _read_foreign(draft: Draft, limits: Limits) -> None:
     if plugin:
         with draft.reading(plugin):
             adopt(draft, read_plugin_manifest(draft, plugin, limits.manifest_bytes))
+    elif is_only_marketplace(root):
+        # One of its plugins often has its name.
+        adopt(draft, Manifest(id=fit_id(f"{root.name}-marketplace")))
     elif draft.package.id == "skills":
         # The usual name for a repository of skills is the id of a built-in package.
         adopt(draft, Manifest(id="agent-skills"))
-    if plugin or (root / "skills").is_dir():
+    if plugin or (root / "skills").is_dir() or not os.path.lexists(root / SKILL):
         add_entries(draft, limits)
         read_files(draft, limits)
+        warn_of_unserved_parts(draft)
         return
     # A lone skill: its commands/ are files like any other, and its gate hides the package too.
     read_files(draft, limits, commands=False)

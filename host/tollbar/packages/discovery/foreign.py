@@ -8,10 +8,24 @@ from pathlib import Path
 
 from tollbar.documents import Problem, Unreadable, parse_json, read_text
 from tollbar.packages.discovery.draft import Draft
+from tollbar.packages.discovery.marketplaces import MARKETPLACE
 from tollbar.packages.manifest import Manifest
 from tollbar.packages.names import public_name
 
 PLUGIN_MANIFESTS = (".claude-plugin/plugin.json", "plugin.json")
+_UNSERVED = (
+    (".mcp.json", "mcpServers", "MCP servers", "mount them with `tollbar server import`"),
+    ("hooks", "hooks", "hooks", "install the plugin in the client to have those"),
+    ("agents", "agents", "agents", "write them as skills, or as `team` in a tollbar.json"),
+    (".lsp.json", "lspServers", "language servers", "install the plugin in the client for those"),
+    (
+        "output-styles",
+        "outputStyles",
+        "output styles",
+        "install the plugin in the client for those",
+    ),
+)
+"""The parts of a plugin that are not served: a path, its key in `plugin.json`, words and a fix."""
 
 
 def fit_id(name: str) -> str:
@@ -29,7 +43,7 @@ def surface_name(draft: Draft, id: str) -> str:
 
 
 def read_plugin_manifest(draft: Draft, path: Path, limit: int) -> Manifest:
-    """What a `plugin.json` says of its package. All else in it is ignored."""
+    """What a `plugin.json` says of its package."""
     fields = parse_json(read_text(draft.inside(path), limit, "manifest-bytes"))
     if not isinstance(fields, dict):
         raise Unreadable(Problem("it is not a JSON object", 'write {"name": "..."}'))
@@ -39,6 +53,9 @@ def read_plugin_manifest(draft: Draft, path: Path, limit: int) -> Manifest:
             if Path(str(place)).parts[:1] != (key,):
                 cause = f"its {key} at {place!r} are not loaded"
                 draft.report(path, Problem(cause, f"move them into {key}/"), "warning")
+    for place, key, words, fix in _UNSERVED:
+        if fields.get(key) and not os.path.lexists(draft.package.root / place):
+            draft.report(path, Problem(f"its {words} are not served", fix), "warning")
     text = {key: value.strip() for key, value in fields.items() if isinstance(value, str)}
     name = text.get("name") or draft.package.root.name
     return Manifest(
@@ -47,6 +64,16 @@ def read_plugin_manifest(draft: Draft, path: Path, limit: int) -> Manifest:
         description=text.get("description", ""),
         version=text.get("version", ""),
     )
+
+
+def warn_of_unserved_parts(draft: Draft) -> None:
+    root = draft.package.root
+    for place, _, words, fix in _UNSERVED:
+        if os.path.lexists(root / place):
+            draft.report(root / place, Problem(f"its {words} are not served", fix), "warning")
+    if len(draft.surfaces) == 1 and not draft.faults and not os.path.lexists(root / MARKETPLACE):
+        fix = "put each skill in skills/NAME/SKILL.md, and each command in commands/NAME.md"
+        draft.report(root, Problem("it has no skill or command to serve", fix), "warning")
 
 
 def _spell(name: str, unwanted: str) -> str:

@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from difflib import SequenceMatcher
 from typing import Any, NamedTuple
 
@@ -15,7 +15,9 @@ _CLOSING = re.compile(r"^---[ \t]*$\n?", re.M)
 # Claude Code's own examples write `argument-hint: [file] [line]`, which is not YAML.
 _HINT = re.compile(r"^(argument-hint:[ \t]+)(\[[^\]\n]*\][ \t]*[^\s#].*)$", re.M)
 _GATE = re.compile(
-    r"^[ \t]*requires[ \t]*[:=]\s*+(?:\[|\{?\s*[\"']?features|-[ \t]+\S+$|\S+\.[a-z]+$)", re.M
+    r"^[ \t]*(?:tollbar-requires[ \t]*[:=]"
+    r"|requires[ \t]*[:=]\s*+(?:\[|\{?\s*[\"']?features|-[ \t]+\S+$|\S+\.[a-z]+$))",
+    re.M,
 )
 _FENCED = re.compile(r"^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)", re.M | re.S)
 _CONSTANTS = {"": None, "~": None, "null": None, "true": True, "false": False}
@@ -25,6 +27,9 @@ _MAX_LENGTH = 64 * 1024
 _MAX_DEPTH = 32
 _STRAY_LINES = 10
 _GATE_FIX = "write 'requires: {features: [...]}', unindented, between the two '---' lines"
+PORTABLE_GATE = "tollbar-requires"
+"""The gate's key under `metadata`, the one place where Agent Skills allows a key of ours."""
+_TEXT_KEYS = ("description", "title", "argument-hint")
 
 
 class Page(NamedTuple):
@@ -33,11 +38,13 @@ class Page(NamedTuple):
     front_matter: dict[str, Any] | None
     requires: tuple[str, ...]
     body: str
+    as_typed: Mapping[str, str]
+    """The text fields that YAML reads otherwise than they were typed, such as one with ` #`."""
 
 
 def parse_page(text: str) -> Page:
     """Raises `Unreadable` if the author may have meant a gate that is not in force."""
-    fields, requires, start = None, None, 0
+    fields, requires, start, as_typed = None, None, 0, {}
     if opening := _OPENING.match(text):
         first = line_at(text, opening.end())
         closing = _CLOSING.search(text, opening.end())
@@ -48,10 +55,10 @@ def parse_page(text: str) -> Page:
         reader = _Reader(first)
         fields = reader.read(text[opening.end() : closing.start()])
         requires = _gate(fields, reader.lines)
-        start = closing.end()
+        start, as_typed = closing.end(), reader.as_typed
     if requires is None:
         _refuse_stray_gate(text[:start], text[start:])
-    return Page(fields, requires or (), text[start:])
+    return Page(fields, requires or (), text[start:], as_typed)
 
 
 def _refuse_stray_gate(head: str, body: str) -> None:
@@ -65,6 +72,22 @@ def _refuse_stray_gate(head: str, body: str) -> None:
 
 
 def _gate(fields: dict[str, Any], lines: dict[str, int]) -> tuple[str, ...] | None:
+    metadata = fields.get("metadata")
+    if not (isinstance(metadata, dict) and PORTABLE_GATE in metadata):
+        return _top_level_gate(fields, lines)
+    rest = dict(metadata)
+    given, line = rest.pop(PORTABLE_GATE), lines["metadata"]
+    features = given.replace(",", " ").split() if isinstance(given, str) else given
+    if not features:
+        raise Unreadable(
+            Problem(f"{PORTABLE_GATE!r} is empty", "list features, or remove it", line)
+        )
+    own = _top_level_gate({"requires": features}, {"requires": line}) or ()
+    others = _top_level_gate(fields | {"metadata": rest}, lines) or ()
+    return tuple(dict.fromkeys((*own, *others)))
+
+
+def _top_level_gate(fields: dict[str, Any], lines: dict[str, int]) -> tuple[str, ...] | None:
     for key, value in fields.items():
         if key != "requires" and (slip := next(_slips(key, value, top=True), None)):
             cause = f"{slip!r} looks like a gate, but would gate nothing as it stands"
@@ -88,6 +111,7 @@ def _slips(key: str, value: Any, *, top: bool) -> Iterator[str]:
     word = key.casefold().strip()
     likeness = SequenceMatcher(None, word[:40], "requires").ratio()
     misspelt = top and likeness > 0.85 and not isinstance(value, bool)
+    misspelt |= SequenceMatcher(None, word[:40], PORTABLE_GATE).ratio() > 0.85
     misplaced = word == "requires" and not isinstance(value, dict | str)
     if misspelt or misplaced or ((likeness >= 0.7 or "feature" in word) and _names_features(value)):
         yield key
@@ -99,8 +123,9 @@ def _slips(key: str, value: Any, *, top: bool) -> Iterator[str]:
 def _names_features(value: Any) -> bool:
     if isinstance(value, dict):
         return "features" in value
+    feature = r"[A-Za-z][\w-]*(\.[\w-]+)+"
     items = value if isinstance(value, list) else [value]
-    return any(re.fullmatch(r"[A-Za-z][\w-]*(\.[\w-]+)+", str(item)) for item in items)
+    return any(re.fullmatch(rf"{feature}([, ]+{feature})*", str(item)) for item in items)
 
 
 class _Reader:
@@ -113,6 +138,7 @@ class _Reader:
     def __init__(self, first_line: int) -> None:
         self.first_line = first_line
         self.lines: dict[str, int] = {}
+        self.as_typed: dict[str, str] = {}
         self.anchors: dict[str, tuple[Any, int]] = {}
         self.size = 0
 
@@ -122,6 +148,7 @@ class _Reader:
         if len(source) > _MAX_LENGTH:
             raise self.too_large(self.first_line)
         source = _HINT.sub(lambda hint: hint[1] + json.dumps(hint[2], ensure_ascii=False), source)
+        self.source_lines = source.split("\n")
         try:
             self.events = yaml.parse(source, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
             documents = [
@@ -176,8 +203,21 @@ class _Reader:
             if depth == 0:
                 self.lines[key] = line
             self.size += len(key)
-            fields[key] = self.value(next(self.events), depth + 1)
+            fields[key] = self.value(scalar := next(self.events), depth + 1)
+            if depth == 0 and key in _TEXT_KEYS and not getattr(scalar, "style", True):
+                self.note_as_typed(key, event.start_mark.line, scalar, fields[key])
         return fields
+
+    def note_as_typed(self, key: str, key_line: int, scalar: Any, value: Any) -> None:
+        """For a value without quotes, which YAML may cut at ` #` or take for a number."""
+        first, *rest = self.source_lines[scalar.start_mark.line : scalar.end_mark.line + 1] or [""]
+        if scalar.start_mark.line == key_line:
+            if not first.startswith(f"{key}:"):
+                return
+            first = first.partition(":")[2]
+        typed = " ".join(" ".join([first, *rest]).split())
+        if typed and (not isinstance(value, str) or typed != " ".join(value.split())):
+            self.as_typed[key] = typed
 
     def too_large(self, line: int) -> Unreadable:
         cause = (

@@ -115,7 +115,7 @@ def _from_entry(entry: _Entry, limits: Limits) -> Draft:
         draft.report(where, Problem(cause, f"name only the module, as in {module!r}"))
         return draft
     try:
-        root = _locate(entry.target)
+        root = locate(entry.target)
     except (Exception, SystemExit) as error:
         report_crash(draft, entry.target, error)
         return draft
@@ -142,7 +142,7 @@ def draft_of_module(module: ModuleType, limits: Limits) -> Draft:
     return draft
 
 
-def _locate(module: str) -> Path | None:
+def locate(module: str) -> Path | None:
     """The module's folder. A dotted `find_spec` would import the parents, so the rest is a path."""
     top, *rest = module.split(".")
     spec = find_spec(top)

@@ -14,11 +14,13 @@ from tollbar.errors import NotFound
 from tollbar.packages.discovery.draft import Draft, real_path
 from tollbar.packages.discovery.foreign import surface_name
 from tollbar.packages.discovery.front_matter import Page, parse_page
+from tollbar.packages.discovery.placeholders import unserved_placeholders
 from tollbar.packages.surfaces import Skill, SkillFile
 from tollbar.settings import Limits
 
 SKILL = "SKILL.md"
 _DESCRIPTION_LENGTH = 1024
+_NAME = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")
 
 
 def is_litter(name: str) -> bool:
@@ -37,7 +39,7 @@ def add_skills(draft: Draft, withheld: Collection[Path], limits: Limits) -> None
     folders = [root] if draft.package.origin == "folder" and os.path.lexists(root / SKILL) else []
     with draft.reading(root / "skills", "left out"):
         if (root / "skills").is_dir():
-            folders += sorted(draft.inside(root / "skills").iterdir())
+            folders += _skill_folders(draft.inside(root / "skills"))
     taken: set[str] = set()
     for folder in folders:
         if folder != root and (is_litter(folder.name) or os.path.isfile(folder)):  # noqa: PTH113
@@ -54,6 +56,25 @@ def add_skills(draft: Draft, withheld: Collection[Path], limits: Limits) -> None
             draft.surfaces.append(skill)
 
 
+def _skill_folders(parent: Path) -> Iterator[Path]:
+    """A collection may sort its skills into groups, such as `skills/.curated/NAME`."""
+    for path in sorted(parent.iterdir()):
+        if is_group(path):
+            yield from (each for each in sorted(path.iterdir()) if each.is_dir())
+        else:
+            yield path
+
+
+def is_group(path: Path) -> bool:
+    if path.is_symlink() or path.name in ("node_modules", ".git") or not path.is_dir():
+        return False
+    with suppress(OSError):
+        children = list(path.iterdir())
+        is_skill = any(is_skill_file(each.name) for each in children)
+        return not is_skill and any(os.path.lexists(each / SKILL) for each in children)
+    return False
+
+
 def _read_skill(draft: Draft, folder: Path, withheld: Collection[Path], limits: Limits) -> Skill:
     name = surface_name(draft, folder.name)
     real = draft.inside(folder)
@@ -68,6 +89,8 @@ def _read_skill(draft: Draft, folder: Path, withheld: Collection[Path], limits: 
     plain = re.fullmatch(r"[\w-][\w.-]*", folder.name, re.ASCII)
     segment = folder.name if plain else name.partition("_")[2]
     fields = _fields(draft, folder, segment, page)
+    for problem in unserved_placeholders(text):
+        draft.report(folder / SKILL, problem, "warning")
     data = _as_served(text)
     source = _Source(real, _digest(data), limits.skill_bytes)
     files = {SKILL: source.file(real / SKILL, data)}
@@ -83,7 +106,7 @@ def _read_skill(draft: Draft, folder: Path, withheld: Collection[Path], limits: 
         package=draft.package,
         name=name,
         title=fields["name"],
-        description=fields["description"].strip(),
+        description=page.as_typed.get("description") or fields["description"].strip(),
         requires=page.requires,
         folder=segment,
         front_matter=fields,
@@ -99,6 +122,9 @@ def _fields(draft: Draft, folder: Path, segment: str, page: Page) -> dict[str, A
         fix = "start the file with a '---' line, then name and description, then another '---'"
         raise Unreadable(Problem("it does not start with front matter", fix, 1))
     name, description = page.front_matter.get("name"), page.front_matter.get("description")
+    if typed := page.as_typed.get("description"):
+        warn(f"other clients read the description as {description!r}", "put it in double quotes")
+        description = description if isinstance(description, str) and description else typed
     if not isinstance(description, str) or not description.strip():
         fix = "add 'description: \"...\"', saying what the skill does and when to use it"
         raise Unreadable(Problem("the front matter has no description in text", fix, 1))
@@ -110,7 +136,13 @@ def _fields(draft: Draft, folder: Path, segment: str, page: Page) -> dict[str, A
     if name != segment:
         cause = f"the name {name!r} is not the folder's" if name else "the skill has no name"
         warn(cause, f"write 'name: {segment}', which some clients insist on")
-    return page.front_matter | {"name": name if name and isinstance(name, str) else segment}
+    elif not (_NAME.fullmatch(segment) and len(segment) <= 64):
+        warn(
+            f"the Agent Skills specification forbids the name {name!r}",
+            "use up to 64 lower-case letters and digits, with single hyphens between them",
+        )
+    name = name if name and isinstance(name, str) else segment
+    return page.front_matter | {"name": name, "description": description}
 
 
 def _files(

@@ -2,7 +2,6 @@
 
 # pathlib raises where os.path answers "no", and is too slow for a poll.
 # ruff: noqa: PTH100, PTH112, PTH114, PTH116, PTH208
-
 import json
 import os
 from collections.abc import Hashable, Iterator, Sequence
@@ -14,10 +13,11 @@ from tollbar.documents import Unreadable, read_text
 from tollbar.packages.discovery.draft import MANIFEST, real_path
 from tollbar.packages.discovery.entries import widget_path
 from tollbar.packages.discovery.foreign import PLUGIN_MANIFESTS
-from tollbar.packages.discovery.skills import SKILL, is_litter
+from tollbar.packages.discovery.marketplaces import MARKETPLACE, Listing, read_marketplace
+from tollbar.packages.discovery.skills import SKILL, is_group, is_litter
 from tollbar.settings import MIB
 
-_MARKER_FILES = (MANIFEST, SKILL, *PLUGIN_MANIFESTS)
+_MARKER_FILES = (MANIFEST, SKILL, *PLUGIN_MANIFESTS, MARKETPLACE)
 _MARKERS = [marker.casefold().split("/") for marker in (*_MARKER_FILES, "skills")]
 # Bounds on the work of a poll, far above the limits of what loads.
 _LONE_SKILL_ENTRIES = 10_000
@@ -37,7 +37,22 @@ def manifest_name(folder: Path) -> str | None:
 
 
 def package_folders(source: Path) -> list[Path]:
-    """The source itself if it is a package, or else the packages directly in it."""
+    """The source itself if it is a package, or else those directly in it, with their plugins."""
+    found = []
+    for folder in _outer_folders(source):
+        listing = Listing([], []) if folder.is_symlink() else read_marketplace(folder)
+        if not listing.folders or listing.problems or not is_only_marketplace(folder):
+            found.append(folder)
+        found += listing.folders
+    return found
+
+
+def is_only_marketplace(folder: Path) -> bool:
+    own = [each for each in (*_MARKER_FILES, "skills") if os.path.lexists(f"{folder}/{each}")]
+    return own == [MARKETPLACE]
+
+
+def _outer_folders(source: Path) -> list[Path]:
     if is_package(source):
         return [source]
     try:
@@ -103,12 +118,16 @@ def _stamps(folder: Path) -> Iterator[Hashable]:
     yield from map(_stamp, _widget_files(folder))
     trees = [f"{folder}/skills", f"{folder}/commands"]
     with suppress(OSError), os.scandir(trees[0]) as skills:
-        trees += sorted(entry.path for entry in skills if entry.is_symlink())
+        trees += sorted(e.path for e in skills if e.is_symlink() or _is_hidden_group(e))
     for tree in trees:
         if not os.path.islink(tree) or real_path(tree).is_relative_to(folder):
             yield from _tree(tree)
     if os.path.lexists(f"{folder}/{SKILL}"):
         yield from islice(_tree(str(folder)), _LONE_SKILL_ENTRIES)
+
+
+def _is_hidden_group(entry: os.DirEntry[str]) -> bool:
+    return is_litter(entry.name) and is_group(Path(entry.path))
 
 
 def _widget_files(folder: Path) -> list[str]:

@@ -8,12 +8,12 @@ const percent = (part, whole) => `${Math.min(100, (100 * part) / whole)}%`;
 export const shareBar = (part, whole) =>
   h(".track", h("i", { style: { width: percent(part, whole || 1) } }));
 
-export function budgetBar({ effect, scope, budget, daily, spend, reaches }) {
+export function budgetBar({ effect, scope, budget, period, spend, reaches }) {
   const name = `${effect}=${scope}`;
   const limited = budget !== null;
   const used = limited ? (budget ? spend / budget : 1) : 0;
   const text = limited
-    ? `${number(spend)} of ${number(budget)}${daily ? " today" : ""}`
+    ? `${number(spend)} of ${number(budget)}${period === "day" ? " today" : period ? ` this ${period}` : ""}`
     : `${number(spend)} spent, no limit`;
   const track = h(
     `.track.${!limited ? "open" : used >= 1 ? "bad" : used >= 0.8 ? "warn" : "fine"}`,
@@ -49,8 +49,12 @@ export function spendChart({ bucketSeconds, buckets }) {
     ...(daysLong && { month: "short", day: "numeric" }),
     ...(bucketSeconds < 86_400 && { hour: "numeric", minute: "2-digit" }),
     ...(bucketSeconds < 60 && { second: "2-digit" }),
+    // A bar of a day or more is cut at midnight UTC, so it takes that calendar's date.
+    ...(bucketSeconds >= 86_400 && { month: "short", day: "numeric", timeZone: "UTC" }),
   });
-  const summary = `Each bar is the spend of ${span(bucketSeconds)}.`;
+  const inDays = bucketSeconds >= 86_400;
+  const summary = `Each bar is the spend of ${span(bucketSeconds)}${inDays ? ", in UTC" : ""}.`;
+  const startOf = (at) => (inDays ? `${clock.format(new Date(at))} (UTC)` : exact(at));
   const readout = h("span", { "aria-live": "polite" }, summary);
   let chosen = null;
 
@@ -59,7 +63,7 @@ export function spendChart({ bucketSeconds, buckets }) {
     columns[(chosen = index)]?.classList.add("chosen");
     const { at, spend, calls, denied } = buckets[index] ?? {};
     readout.textContent = at
-      ? `${exact(at)}: spent ${number(spend)} in ${count(calls, "call")}${denied ? `, ${number(denied)} denied` : ""}`
+      ? `${startOf(at)}: spent ${number(spend)} in ${count(calls, "call")}${denied ? `, ${number(denied)} denied` : ""}`
       : summary;
   }
 

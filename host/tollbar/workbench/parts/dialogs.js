@@ -13,40 +13,60 @@ export function toast(text, tone = "good") {
   setTimeout(() => node.remove(), tone === "good" ? 4000 : 12_000);
 }
 
-function open(kind, title, ...content) {
+const isOpen = (title) =>
+  [...document.querySelectorAll("dialog[open]")].some((each) => each.ariaLabel === title);
+
+function modal(kind, title, ...content) {
   const dialog = h(
     `dialog.${kind}`,
     { "aria-label": title, onclose: () => dialog.remove() },
-    h(
-      "header",
-      h("h2", title),
-      iconButton("close", "Close", () => dialog.close()),
-    ),
     content,
   );
+  // The second half of the double click that opened it must not press whatever appeared below.
+  let armed = false;
+  const guard = (event) => {
+    if ((armed ||= event.detail < 2)) return;
+    event.preventDefault();
+    event.stopImmediatePropagation();
+  };
+  for (const type of ["mousedown", "click"]) dialog.addEventListener(type, guard, true);
   document.body.append(dialog);
   dialog.showModal();
   return dialog;
 }
 
-/** Details, in a panel at the side. */
+function open(kind, title, ...content) {
+  const close = iconButton("close", "Close", () => dialog.close());
+  const dialog = modal(kind, title, h("header", h("h2", title), close), content);
+  return dialog;
+}
+
+/** Lies over the whole page, and over any other dialog. */
+export const cover = (title, content) => modal("cover", title, content);
+
+/** Details, in a panel at the side. It replaces the one that is open. */
 export function drawer(title, ...content) {
+  document.querySelector("dialog.drawer")?.close();
   const dialog = open("drawer", title, h(".stack", content));
-  dialog.setAttribute("closedby", "any");
+  dialog.addEventListener("mousedown", ({ target, offsetX }) => {
+    if (target === dialog && offsetX < 0) dialog.close();
+  });
+  return dialog;
 }
 
 /**
  * Asks before `act`, which gets the form's values. A refusal shows in the dialog, and what was
- * typed stays. Resolves to whether it was done.
+ * typed stays, as it does if `act` resolves to `false`. Resolves to whether it was done.
  */
 export function ask({ title, text, fields, verb, danger, act, extra }) {
+  if (isOpen(title)) return Promise.resolve(false);
   const problem = h(".problem");
   const cancel = h("button", { onclick: () => dialog.close() }, "Cancel");
   const submit = h(danger ? "button.danger" : "button.primary", { type: "submit" }, verb);
   const footer = h("footer", extra, cancel, submit);
   const form = h("form.stack", text && h("p", text), fields, problem, footer);
   const dialog = open("question", title, form);
-  (form.querySelector("input, select") ?? cancel).focus();
+  (form.querySelector("input, select, textarea") ?? cancel).focus();
   return new Promise((resolve) => {
     let acting = null;
     dialog.addEventListener("close", () => resolve(acting ?? false));
@@ -62,12 +82,28 @@ export function ask({ title, text, fields, verb, danger, act, extra }) {
 
   async function attempt() {
     try {
-      await act?.(Object.fromEntries(new FormData(form)));
-      return true;
+      fill(problem);
+      return (await act?.(Object.fromEntries(new FormData(form)))) !== false;
     } catch (error) {
       if (dialog.open) fill(problem, notice("bad", sentence(error.message)));
       else toast(error.message, "bad");
       return false;
     }
   }
+}
+
+/** A click handler that ignores clicks until `action` has ended, and says if that failed. */
+export function oneAtATime(action) {
+  let running = false;
+  return async (event) => {
+    if (running) return;
+    running = true;
+    try {
+      await action(event);
+    } catch (error) {
+      toast(error.message, "bad");
+    } finally {
+      running = false;
+    }
+  };
 }

@@ -3,8 +3,8 @@
 import { h } from "./dom.js";
 
 const NUMBER = new Intl.NumberFormat();
-const RELATIVE = new Intl.RelativeTimeFormat("en");
-const EXACT = new Intl.DateTimeFormat([], { dateStyle: "medium", timeStyle: "medium" });
+const EXACT = new Intl.DateTimeFormat([], { dateStyle: "medium", timeStyle: "long" });
+const TICK_MILLISECONDS = 5000;
 const UNITS = [
   ["year", 31_536_000],
   ["day", 86_400],
@@ -15,20 +15,40 @@ const UNITS = [
 
 export const number = (value) => NUMBER.format(value);
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
-export const exact = (moment) => EXACT.format(new Date(moment));
+const isTime = (moment) => Boolean(moment) && !Number.isNaN(new Date(moment).getTime());
+export const exact = (moment) =>
+  isTime(moment) ? EXACT.format(new Date(moment)) : "No valid time";
+export const stamp = (moment) => h("time", { datetime: moment }, exact(moment));
 
-function inUnits(seconds) {
-  const [unit, size] = UNITS.find(([, size]) => Math.abs(seconds) >= size) ?? UNITS.at(-1);
-  return [Math.round(seconds / size), unit];
+/** It never rounds up. A few hours or days get a second unit, since one would say too little. */
+export function span(seconds) {
+  const at = Math.min(UNITS.findLastIndex(([, size]) => size > seconds) + 1, UNITS.length - 1);
+  const [[unit, size], [smaller, part] = []] = UNITS.slice(at);
+  const whole = Math.floor(seconds / size);
+  const rest = size >= 3600 && whole < 6 && Math.floor((seconds % size) / part);
+  return count(whole, unit) + (rest ? ` ${count(rest, smaller)}` : "");
 }
 
-export const span = (seconds) => count(...inUnits(seconds));
-
-export function when(moment) {
+function relative(moment) {
   const seconds = (new Date(moment) - Date.now()) / 1000;
-  const text = seconds <= 1 && seconds > -10 ? "just now" : RELATIVE.format(...inUnits(seconds));
-  return h("time", { datetime: moment, title: exact(moment) }, text);
+  if (seconds <= 1 && seconds > -10) return "just now";
+  return seconds > 0 ? `in ${span(seconds)}` : `${span(-seconds)} ago`;
 }
+
+/** How long ago or how soon, kept up to date. */
+export const when = (moment) =>
+  isTime(moment)
+    ? h("time.relative", { datetime: moment, title: exact(moment) }, relative(moment))
+    : h("span.quiet", exact(moment));
+
+function tick() {
+  for (const node of document.querySelectorAll("time.relative")) {
+    const text = relative(node.dateTime);
+    if (text !== node.textContent) node.textContent = text;
+  }
+}
+setInterval(tick, TICK_MILLISECONDS);
+addEventListener("focus", tick);
 
 export function took(start, end) {
   const milliseconds = new Date(end) - new Date(start);

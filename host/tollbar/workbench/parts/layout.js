@@ -1,6 +1,6 @@
 // The pieces that views are made of.
 
-import { toast } from "./dialogs.js";
+import { oneAtATime, toast } from "./dialogs.js";
 import { avatar, h, icon, iconButton } from "./dom.js";
 import { growing } from "./states.js";
 
@@ -22,17 +22,24 @@ export const section = (title, actions, ...content) =>
 export const badge = (text, tone = "plain") => h(`span.badge.${tone}`, text);
 
 export const primary = (mark, label, onclick) =>
-  h("button.primary", { onclick }, icon(mark), label);
+  h("button.primary", { onclick: oneAtATime(onclick) }, icon(mark), label);
 
 /** A row's button. Its full name says which row, for those who cannot see that. */
 export const rowAction = (verb, subject, onclick) =>
-  h("button.small", { "aria-label": `${verb} ${subject}`, onclick }, verb);
+  h("button.small", { "aria-label": `${verb} ${subject}`, onclick: oneAtATime(onclick) }, verb);
+
+/** A name that, if it must wrap, does so after its punctuation. */
+export const breakable = (name) =>
+  h(
+    "bdi",
+    name.split(/(?<=[@._/-])/).map((part, index) => [index > 0 && h("wbr"), part]),
+  );
 
 export const person = ({ user, agent }, ...after) =>
   h(
     "span.person",
     agent ? h("span.monogram.avatar.robot", icon("agent")) : avatar(user),
-    h("span", h("bdi", agent ?? user), agent && user && h("small", " for ", h("bdi", user))),
+    h("span", breakable(agent ?? user), agent && user && h("small", " for ", breakable(user))),
     after,
   );
 
@@ -59,7 +66,7 @@ export const copyable = (text, what = "the command") =>
   h(".copyable", h("code", text), copyButton(text, what));
 
 /** `columns` maps a heading to a cell's function. A heading that starts with `#` holds numbers. */
-export function table(label, columns, firstPage) {
+export function table(label, columns, firstPage, rowClass) {
   const cells = Object.entries(columns).map(([heading, draw]) => ({
     draw,
     name: heading.replace("#", ""),
@@ -71,6 +78,7 @@ export function table(label, columns, firstPage) {
   const row = (item) =>
     h(
       "tr",
+      { class: rowClass?.(item) },
       cells.map((cell) => h("td", { class: cell.class, "data-label": cell.name }, cell.draw(item))),
     );
   const body = h("tbody");

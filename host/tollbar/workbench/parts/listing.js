@@ -7,9 +7,10 @@ import { noMatch, pageOf, region } from "./states.js";
 
 /**
  * `load` resolves to the items, `textsOf` gives what a search reads in one, `draw` takes the first
- * page of those found, and `none()` stands in when there are no items. Returns `{ node, reload }`.
+ * page of those found, and `none()` stands in when there are no items. An item is also found by
+ * the first six or more characters of its `idOf`. Returns `{ node, reload }`.
  */
-export function listing({ label, load, textsOf, draw, none }) {
+export function listing({ label, load, textsOf, idOf, draw, none }) {
   let search = "";
   let redraw = () => {};
   const toolbar = h(
@@ -19,13 +20,13 @@ export function listing({ label, load, textsOf, draw, none }) {
       redraw();
     }),
   );
-  const body = region(async () => {
-    const items = await load();
+  const body = region(load, (items) => {
     toolbar.hidden = !items.length;
     if (!items.length) return h(".card", none());
     const holder = h("div");
     redraw = () => {
-      const found = items.filter((item) => matches(search, ...textsOf(item)));
+      const hasId = (item) => search.length >= 6 && idOf?.(item).startsWith(search);
+      const found = items.filter((item) => hasId(item) || matches(search, ...textsOf(item)));
       fill(holder, found.length ? draw(pageOf(found)) : h(".card", noMatch()));
     };
     redraw();

@@ -71,5 +71,6 @@ export function contents({ uri, mimeType, text, blob }) {
 export function block(content) {
   if (content.type === "text") return plainText(content.text);
   if (content.type === "resource") return contents(content.resource);
+  if (content.type === "resource_link") return plainText(content.uri);
   return binary(content.data, content.mimeType, "result");
 }

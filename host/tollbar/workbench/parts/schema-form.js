@@ -1,6 +1,7 @@
 // Controls made from a JSON Schema. The host validates; the browser's checks only save a trip.
 //
-// An editor is `{ node, read }`. `read()` gives `undefined` for a value that is left out.
+// An editor is `{ node, read, at }`. `read()` gives `undefined` for a value that is left out.
+// One with parts has `at(steps)`, which finds the editor of a place inside its value.
 
 import { parseExact } from "../api.js";
 import { fill, h, icon, iconButton } from "./dom.js";
@@ -8,7 +9,13 @@ import { field, select } from "./layout.js";
 
 const ANY = { anyOf: [{ type: "string" }, { title: "JSON", isJson: true }] };
 const TYPE_NAMES = { string: "text", integer: "whole number", boolean: "yes or no", array: "list" };
-const INPUT_TYPES = { date: "date", "date-time": "datetime-local", email: "email", uri: "url" };
+const INPUT_TYPES = {
+  date: "date",
+  "date-time": "datetime-local",
+  time: "time",
+  email: "email",
+  uri: "url",
+};
 const isObject = (value) => value?.constructor === Object;
 
 /** The editor of a whole object, such as a tool's arguments, optionally filled with `value`. */
@@ -16,6 +23,20 @@ export function schemaForm(schema, value) {
   const slot = { root: schema, value, required: true };
   return properties(resolve(schema, schema), slot);
 }
+
+/** The places in `value` that a form, which reads as `kept`, would drop or change. */
+export function lostInForm(value, kept, place = "") {
+  if (!isObject(value) && !Array.isArray(value)) {
+    const same = JSON.stringify(value) === JSON.stringify(kept);
+    return same ? [] : [place || "this value"];
+  }
+  if (kept?.constructor !== value.constructor) return [place || "this value"];
+  return Object.entries(value).flatMap(([key, inner]) =>
+    lostInForm(inner, kept[key], place ? `${place}.${key}` : key),
+  );
+}
+
+const inside = (editor, steps) => (steps.length && editor?.at?.(steps)) || editor;
 
 function resolve(schema, root, depth = 0) {
   if (!isObject(schema) || depth > 20) return {};
@@ -44,6 +65,7 @@ function editor(given, place) {
     ...place,
     hint: schema.description,
     fallback: schema.default,
+    given: place.value !== undefined,
     nullable: variants.length < all.length,
     value: place.value === undefined ? schema.default : place.value,
   };
@@ -64,8 +86,10 @@ function single(schema, slot) {
 }
 
 /** What an empty control means: null only where leaving the value out would not say the same. */
-const blank = ({ nullable, required, fallback }) =>
-  nullable && (required || (fallback ?? null) !== null) ? null : undefined;
+const blank = ({ nullable, required, fallback, given, value }) =>
+  nullable && (required || (fallback ?? null) !== null || (given && value === null))
+    ? null
+    : undefined;
 const needed = (slot) => slot.required && !slot.nullable;
 
 const aside = (slot, type) => [
@@ -76,15 +100,24 @@ const aside = (slot, type) => [
 
 const labelled = (control, type, slot) => field(slot.name, control, slot.hint, aside(slot, type));
 
+/** A time that may lack a zone has no `format`, and shows its form in an example instead. */
+function formatOf({ format, examples: [example] = [] }) {
+  if (/^\d{4}-\d\d-\d\dT\d\d:\d\d/.test(example)) return format ?? "date-time";
+  return format ?? (/^\d\d:\d\d:\d\d$/.test(example) ? "time" : undefined);
+}
+
 function text(schema, slot) {
   const value = typeof slot.value === "string" ? slot.value : "";
-  const zoned = schema.format === "date-time";
+  const format = formatOf(schema);
+  const isTime = format === "date-time" || format === "time";
+  const zoned = isTime && (Boolean(schema.format) || schema.examples[0].endsWith("Z"));
   // A picker cannot show a given time's zone, so such a value is edited as text.
-  const type = zoned && value ? "text" : INPUT_TYPES[schema.format];
+  const type = isTime && value ? "text" : INPUT_TYPES[format];
   const oneLine =
     type || schema.format || schema.pattern || schema.examples || schema.maxLength <= 200;
   const control = h(oneLine ? "input" : "textarea", {
     type,
+    step: isTime && 1,
     rows: !oneLine && 1,
     required: needed(slot),
     minlength: schema.minLength,
@@ -92,10 +125,15 @@ function text(schema, slot) {
   });
   control.value = value;
   function read() {
-    if (!control.value) return slot.fallback && !slot.nullable ? "" : blank(slot);
-    return type === "datetime-local" ? new Date(control.value).toISOString() : control.value;
+    const emptied = (slot.fallback && !slot.nullable) || (slot.given && slot.value === "");
+    if (!control.value) return emptied ? "" : blank(slot);
+    if (!isTime || type === "text") return control.value;
+    const local = control.value.replace(/(^|T)(\d\d:\d\d)$/, "$1$2:00");
+    if (!zoned) return local;
+    return type === "time" ? `${local}Z` : new Date(local).toISOString();
   }
-  return { node: labelled(control, schema.format ?? "text", slot), read };
+  const kind = zoned && type === "time" ? "time in UTC" : (format ?? "text");
+  return { node: labelled(control, kind, slot), read };
 }
 
 function numeric(schema, slot) {
@@ -189,7 +227,7 @@ function union(variants, slot) {
     picker.focus();
   };
   draw(slot.value);
-  return { node, read: () => current.read() };
+  return { node, read: () => current.read(), at: (steps) => current.at?.(steps) };
 }
 
 const fieldset = (slot, type, ...content) =>
@@ -221,7 +259,11 @@ function group(build, slot) {
     fill(body, inner?.node, !needed(slot) && toggle);
   }
   draw(needed(slot) || (slot.value ?? null) !== null);
-  return { node: fieldset(slot, "", body), read: () => (inner ? inner.read() : blank(slot)) };
+  return {
+    node: fieldset(slot, "", body),
+    read: () => (inner ? inner.read() : blank(slot)),
+    at: (steps) => inner?.at(steps),
+  };
 }
 
 function properties(schema, { root, value }) {
@@ -242,6 +284,7 @@ function properties(schema, { root, value }) {
       editors.map(([, each]) => each.node),
     ),
     read,
+    at: ([key, ...rest]) => inside(new Map(editors).get(key), rest),
   };
 }
 
@@ -255,6 +298,7 @@ function tuple(schema, { root, name, value }) {
       editors.map((each) => each.node),
     ),
     read: () => editors.map((each) => each.read()),
+    at: ([index, ...rest]) => inside(editors[index], rest),
   };
 }
 
@@ -263,6 +307,11 @@ function rows(slot, type, { initial, most, makeRow, collect }) {
   const editors = new Set();
   const body = h(".stack");
   let made = 0;
+  // To change a stored list to an empty one, a caller must send it empty, not leave it out.
+  const sendEmpty = h("input", { type: "checkbox", checked: slot.given && slot.value !== null });
+  const emptyChoice = h("label.tick", sendEmpty, `Send ${slot.name} empty`);
+  const hasDefault = Object.keys(slot.fallback ?? {}).length > 0;
+  const showChoice = () => (emptyChoice.hidden = editors.size > 0 || slot.required || hasDefault);
   const adder = addButton(`Add to ${slot.name}`, () => focusIn(add().node));
   function add(value) {
     const name = `${slot.name} ${++made}`;
@@ -270,22 +319,29 @@ function rows(slot, type, { initial, most, makeRow, collect }) {
       editors.delete(row);
       row.node.remove();
       adder.hidden = false;
+      sendEmpty.checked = true;
+      showChoice();
       adder.focus();
     });
     const row = makeRow({ root: slot.root, name, value, remove, required: true });
     editors.add(row);
     adder.before(row.node);
     adder.hidden = editors.size >= most;
+    showChoice();
     return row;
   }
-  body.append(adder);
+  body.append(adder, emptyChoice);
+  showChoice();
   for (const value of initial) add(value);
   function read() {
-    const emptied = Object.keys(slot.fallback ?? {}).length > 0;
-    if (!editors.size && !slot.required && !emptied) return undefined;
+    if (!emptyChoice.hidden && !sendEmpty.checked) return blank(slot);
     return collect([...editors].map((each) => each.read()));
   }
-  return { node: fieldset(slot, type, body), read };
+  const at = ([step, ...rest]) => {
+    const all = [...editors];
+    return inside(all.find((each) => each.key?.() === step) ?? all[step], rest);
+  };
+  return { node: fieldset(slot, type, body), read, at };
 }
 
 function list(schema, slot) {
@@ -317,6 +373,7 @@ function dictionary(schema, slot) {
         pair.map((each) => each.node),
       ),
       read: () => pair.map((each) => each.read()),
+      key: () => pair[0].read(),
     };
   }
   return rows(slot, "keys and values", {

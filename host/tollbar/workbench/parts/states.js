@@ -12,7 +12,8 @@ export const noMatch = () =>
   empty("search", "Nothing matches", "Try other words, or fewer filters.");
 
 export function failure(error, retry) {
-  const again = retry && h("button", { onclick: retry }, "Try again");
+  const isFinal = ["BudgetExhausted", "Forbidden", "NotFound"].includes(error.kind);
+  const again = retry && !isFinal && h("button", { onclick: retry }, "Try again");
   const node = empty("alert", "This could not be loaded", error.message, again);
   node.classList.add("failed");
   node.role = "alert";
@@ -31,27 +32,54 @@ export const notice = (tone, ...content) =>
     h("div", content),
   );
 
-/** Holds what `draw` resolves to. `reload()` keeps the old content, and the focus, meanwhile. */
-export function region(draw) {
+/**
+ * Holds what `load` resolves to. `reload()` keeps the old content, and the focus, meanwhile.
+ *
+ * With `draw`, `load` gives plain data for it, and the region is live: when the person returns to
+ * the window it loads again, and is drawn again only if the data has changed.
+ */
+export function region(load, draw) {
   const node = h(".region", { tabindex: -1 }, loading());
-  const nameOf = (element) => element.ariaLabel ?? element.textContent;
   let latest = 0;
-  node.reload = async () => {
+  let drawn;
+
+  async function update(quietly) {
+    if (quietly && node.ariaBusy) return;
     const turn = ++latest;
-    node.ariaBusy = "true";
-    const content = await Promise.resolve()
-      .then(draw)
-      .catch((error) => failure(error, node.reload));
-    if (turn !== latest) return;
-    const focused = node.contains(document.activeElement) && nameOf(document.activeElement);
-    fill(node, content);
+    if (!quietly) node.ariaBusy = "true";
+    try {
+      const data = await Promise.resolve().then(load);
+      const signature = draw && JSON.stringify(data);
+      if (turn !== latest || (quietly && signature === drawn)) return;
+      drawn = signature;
+      replace(node, draw ? draw(data) : data);
+    } catch (error) {
+      if (turn !== latest || quietly) return;
+      drawn = undefined;
+      replace(node, failure(error, node.reload));
+    }
     node.ariaBusy = null;
-    if (focused === false) return;
-    const controls = [...node.querySelectorAll("a, button, input, select")];
-    (controls.find((each) => nameOf(each) === focused) ?? node).focus({ preventScroll: true });
-  };
+  }
+
+  node.reload = () => update(false);
+  if (draw) node.freshen = () => update(true);
   node.reload();
   return node;
+}
+
+export const freshen = (parent) =>
+  Promise.all([...parent.querySelectorAll(".region")].map((each) => each.freshen?.()));
+
+/** Like `fill`, but the focus and a grid's scrolling stay where they were. */
+export function replace(node, content) {
+  const nameOf = (element) => element.ariaLabel ?? element.textContent;
+  const { scrollTop = 0, scrollLeft = 0 } = node.querySelector(".scroll") ?? {};
+  const focused = node.contains(document.activeElement) && nameOf(document.activeElement);
+  fill(node, content);
+  node.querySelector(".scroll")?.scrollTo(scrollLeft, scrollTop);
+  if (focused === false) return;
+  const controls = [...node.querySelectorAll("a, button, input, select")];
+  (controls.find((each) => nameOf(each) === focused) ?? node).focus({ preventScroll: true });
 }
 
 /** A page is `{ items, next }`, where `next` fetches the following one. This cuts up a list. */

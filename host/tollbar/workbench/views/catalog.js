@@ -18,11 +18,14 @@ const SECTIONS = {
 };
 
 export default function catalogView(context) {
-  const { catalog } = context;
+  const { catalog, kept } = context;
   const state = { search: "", kind: "", package: "", ...context.query };
-  const all = Object.entries(SECTIONS).flatMap(([section, kind]) =>
-    catalog[section].map((entry) => ({ ...entry, kind, key: `${kind}:${entry.name}` })),
-  );
+  const entriesOf = (listed) =>
+    Object.entries(SECTIONS).flatMap(([section, kind]) =>
+      listed[section].map((entry) => ({ ...entry, kind, key: `${kind}:${entry.name}` })),
+    );
+  let all = entriesOf(catalog);
+  if (!all.length) context.onRefresh = () => entriesOf(context.catalog).length && context.redraw();
   const about = "Everything that you can use in this project.";
   if (!all.length) {
     const why = "Your role and this session's grants reach no tool or skill. Ask an administrator.";
@@ -32,8 +35,16 @@ export default function catalogView(context) {
   const total = h("p.total", { role: "status" });
   const details = h("section.details", { "aria-label": "Details", tabindex: -1 });
   const browser = h(".browser.card.flush", h(".finder", total, results), details);
+  // What was typed into an entry, and what came back, is there when it is opened again.
+  const opened = kept.get("catalog") ?? kept.set("catalog", new Map()).get("catalog");
   let shown = null;
   context.onLeave(() => shown?.close());
+  context.onRefresh = () => {
+    const before = JSON.stringify(all);
+    all = entriesOf(context.catalog);
+    if (JSON.stringify(all) !== before) list();
+  };
+  context.onMove = (query) => open(all.find(({ key }) => key === query.open));
 
   function change(part) {
     remember("catalog", Object.assign(state, part));
@@ -59,6 +70,9 @@ export default function catalogView(context) {
     function onclick(event) {
       if (event.ctrlKey || event.metaKey || event.shiftKey) return;
       event.preventDefault();
+      if (entry.key === state.open) return details.focus({ preventScroll: true });
+      // A step in the history, so that Back returns to the results.
+      history.pushState(null, "", href("catalog", { ...state, open: entry.key }));
       open(entry);
       details.focus({ preventScroll: true });
       if (!results.checkVisibility()) scrollTo(0, 0);
@@ -90,7 +104,10 @@ export default function catalogView(context) {
       results.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" }),
     );
     shown?.close();
-    shown = entry && surfaceDetails(entry, context);
+    const signature = JSON.stringify(entry);
+    if (entry && !opened.has(signature)) opened.set(signature, surfaceDetails(entry, context));
+    shown = entry && opened.get(signature);
+    shown?.reopen();
     browser.classList.toggle("open", Boolean(entry));
     const onclick = () => {
       const link = results.querySelector("[aria-current]");

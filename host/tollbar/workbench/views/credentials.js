@@ -2,7 +2,7 @@ import { get, path, send } from "../api.js";
 import { ask, toast } from "../parts/dialogs.js";
 import { h } from "../parts/dom.js";
 import { count, shortId, when } from "../parts/format.js";
-import { badge, page, person, rowAction, table } from "../parts/layout.js";
+import { badge, breakable, page, person, rowAction, table } from "../parts/layout.js";
 import { listing } from "../parts/listing.js";
 import { empty } from "../parts/states.js";
 
@@ -36,9 +36,11 @@ export default function credentialsView({ session }) {
         ".chips",
         shortId(each.credentialId),
         isOwn(each) && badge("This one", "accent"),
-        each.parent && badge("delegated"),
+        each.client && badge(h("bdi", each.client)),
+        each.parent && h("small", "delegated from ", shortId(each.parent)),
       ),
-    Episode: (each) => each.episode,
+    Episode: (each) => breakable(each.episode),
+    Minted: (each) => when(each.createdAt),
     Grants: (each) =>
       h(
         ".chips",
@@ -53,9 +55,9 @@ export default function credentialsView({ session }) {
   const credentials = listing({
     label: "Search credentials",
     load: async () => (await get("v1/admin/sessions")).reverse(),
-    textsOf: (each) => [each.user, each.agent, each.episode, each.credentialId, ...each.grants],
-    none: () =>
-      empty("key", "No credentials", "An operator mints them with `tollbar session mint`."),
+    textsOf: (each) => [each.user, each.agent, each.episode, each.client],
+    idOf: (each) => each.credentialId,
+    none: () => empty("key", "No credentials", "They appear here once someone signs in."),
     draw: (first) => table("Credentials", columns, first),
   });
   return page(

@@ -2,7 +2,7 @@ import { get, path } from "../api.js";
 import { budgetBar, shareBar, spendChart } from "../parts/charts.js";
 import { fill, h, icon } from "../parts/dom.js";
 import { count, number, shortId, when } from "../parts/format.js";
-import { badge, choices, page, person, section } from "../parts/layout.js";
+import { badge, breakable, choices, page, person, section } from "../parts/layout.js";
 import { empty, growing, pageOf, region } from "../parts/states.js";
 import { href, remember } from "../routes.js";
 import log from "./log.js";
@@ -10,17 +10,22 @@ import receipts from "./receipts.js";
 
 export default function episode(id, context) {
   let tab = context.query.tab === "log" ? "log" : "receipts";
-  const body = region(async () => {
-    const chart = region(async () => {
-      const spend = await get(path`v1/episodes/${id}/spend`);
-      if (spend.buckets.length) return spendChart(spend);
-      return empty(
-        "chart",
-        "No calls yet",
-        "Spend appears here once a tool is called in this episode.",
-      );
-    });
-    const summary = await get(path`v1/episodes/${id}`);
+  const load = () =>
+    Promise.all([get(path`v1/episodes/${id}`), get(path`v1/episodes/${id}/spend`)]);
+  const body = region(load, ([summary, spend]) => {
+    const chart = spend.buckets.length
+      ? spendChart(spend)
+      : summary.countedCalls || summary.spend
+        ? empty(
+            "chart",
+            "Its receipts were pruned",
+            "The spend still counts, but its times are gone.",
+          )
+        : empty(
+            "chart",
+            "No calls yet",
+            "Spend appears here once a tool is called in this episode.",
+          );
     const records = h("div");
     function showTab(chosen) {
       tab = chosen;
@@ -32,11 +37,11 @@ export default function episode(id, context) {
       ["log", "Log", h("small", number(summary.logLength))],
     ];
     const onchoose = (chosen) => {
-      remember("episodes", { id, tab: chosen });
+      remember("episodes", Object.assign(context.query, { id, tab: chosen }));
       showTab(chosen);
     };
     return [
-      figures(summary),
+      figures(summary, context.may("project.audit")),
       h(
         ".columns.wide",
         h(
@@ -44,25 +49,31 @@ export default function episode(id, context) {
           section("Spend over time", null, h(".card", chart)),
           summary.surfaces.length > 0 && section("Spend by surface", null, surfaces(summary)),
         ),
-        section("Budgets", null, budgets(summary)),
+        section("Budgets", null, budgets(summary, context.may("project.audit"))),
       ),
       h(".stack", choices("Records", tabs, tab, onchoose), records),
     ];
   });
-  const all = context.may("project.audit")
-    ? h("a", { href: href("episodes") }, "Episodes")
-    : "Episode";
+  const all =
+    context.may("project.audit") || context.session.attended
+      ? h("a", { href: href("episodes") }, "Episodes")
+      : "Episode";
   const refresh = h("button", { onclick: body.reload }, icon("reload"), "Refresh");
-  return page([h("span.crumb", all, " / "), id], null, refresh, body);
+  return page([h("span.crumb", all, " / "), breakable(id)], null, refresh, body);
 }
 
-function figures({ spend, calls, statuses, lastCallAt, createdAt }) {
+function figures({ spend, calls, countedCalls, statuses, lastCallAt, createdAt }, seesAll) {
+  const gone = countedCalls > calls && `${number(countedCalls - calls)} more have no receipt now`;
   const figure = (name, value, note) =>
     h(".card", h("dt", name), h("dd", value), h("dd.note", note));
   return h(
     "dl.figures",
-    figure("Spend", number(spend), ["Started ", when(createdAt)]),
-    figure("Calls", number(calls), lastCallAt ? ["Last call ", when(lastCallAt)] : "None yet"),
+    figure(seesAll ? "Spend" : "Your spend", number(spend), ["Started ", when(createdAt)]),
+    figure(
+      seesAll ? "Calls" : "Your calls",
+      number(calls),
+      gone || (lastCallAt ? ["Last call ", when(lastCallAt)] : spend ? "All pruned" : "None yet"),
+    ),
     figure("Denied", number(statuses.denied), "Refused before running"),
     figure(
       "Failed",
@@ -72,12 +83,13 @@ function figures({ spend, calls, statuses, lastCallAt, createdAt }) {
   );
 }
 
-function budgets({ sessions }) {
-  if (!sessions.length)
-    return h(
-      ".card",
-      empty("key", "No live session", "Budgets belong to sessions, and this episode's have ended."),
-    );
+function budgets({ sessions }, seesAll) {
+  if (!sessions.length) {
+    const why =
+      "Either its sessions have ended, or its callers use a product's own login, whose budgets the host does not keep.";
+    return h(".card", empty("key", "No budgets to show", why));
+  }
+  const note = !seesAll && h("p.hint", "A budget counts the calls of everyone in this episode.");
   const list = h("ul.sessions");
   const item = (session) =>
     h(
@@ -89,7 +101,7 @@ function budgets({ sessions }) {
       ),
       session.grants.map(budgetBar),
     );
-  return h(".card.flush", list, growing(list, pageOf(sessions, 4), item));
+  return [h(".card.flush", list, growing(list, pageOf(sessions, 4), item)), note];
 }
 
 function surfaces({ surfaces: used }) {

@@ -1,21 +1,22 @@
 import { get } from "../api.js";
 import { h } from "../parts/dom.js";
 import { number, when } from "../parts/format.js";
-import { badge, page, searchBox, table } from "../parts/layout.js";
+import { filtersOf } from "../parts/filters.js";
+import { badge, breakable, page, table } from "../parts/layout.js";
 import { fetchPage, noMatch, region } from "../parts/states.js";
 import { href } from "../routes.js";
 import episode from "./episode.js";
 
 export default function episodes(context) {
   const { session, query, may } = context;
-  // Only an auditor has more than one.
-  if (query.id || !may("project.audit")) return episode(query.id ?? session.episode, context);
-  let search = "";
+  // Only an auditor, or a person with clients, has more than one.
+  const hasMany = may("project.audit") || session.attended;
+  if (query.id || !hasMany) return episode(query.id ?? session.episode, context);
   const columns = {
     Episode: ({ id }) =>
       h(
         ".chips",
-        h("a.strong", { href: href("episodes", { id }) }, id),
+        h("a.strong", { href: href("episodes", { id }) }, breakable(id)),
         id === session.episode && badge("Yours", "accent"),
       ),
     "#Calls": (each) => number(each.calls),
@@ -24,20 +25,18 @@ export default function episodes(context) {
     "Last call": (each) => (each.lastCallAt ? when(each.lastCallAt) : h("span.quiet", "None")),
     Started: (each) => when(each.createdAt),
   };
-  const list = region(async () => {
-    const query = { search, limit: 50 };
-    const first = await fetchPage("episodes", (cursor) => get("v1/episodes", { ...query, cursor }));
-    return first.items.length ? table("Episodes", columns, first) : h(".card", noMatch());
-  });
-  function onsearch(text) {
-    search = text;
-    list.reload();
-  }
+  const list = region(
+    () => {
+      const asked = { search: query.search, limit: 50 };
+      return fetchPage("episodes", (cursor) => get("v1/episodes", { ...asked, cursor }));
+    },
+    (first) => (first.items.length ? table("Episodes", columns, first) : h(".card", noMatch())),
+  );
   return page(
     "Episodes",
     "Each is a unit of work, with its own budgets, receipts and log.",
     null,
-    h(".toolbar", searchBox("Search episodes", onsearch, { delay: 200 })),
+    h(".toolbar", filtersOf(context, list.reload).search("search", "Search episodes")),
     list,
   );
 }

@@ -1,4 +1,5 @@
-import { get } from "../api.js";
+import { get, send } from "../api.js";
+import { ask } from "../parts/dialogs.js";
 import { fill, h, icon } from "../parts/dom.js";
 import { shortId } from "../parts/format.js";
 import { badge, copyable, field, newId, page, section, select } from "../parts/layout.js";
@@ -17,8 +18,9 @@ export default function explainView(context) {
   );
 }
 
-async function explainer({ catalog, query, may }) {
-  const [members, agents, packages] = await Promise.all([
+async function explainer({ catalog, query, may, refresh }) {
+  const [features, members, agents, packages] = await Promise.all([
+    get("v1/admin/features"),
     get("v1/admin/members"),
     may("project.agents", "project.members") ? get("v1/admin/agents") : [],
     get("v1/admin/packages"),
@@ -31,14 +33,13 @@ async function explainer({ catalog, query, may }) {
     ...Object.entries(catalog).flatMap(([key, entries]) =>
       entries.map(({ name }) => `${KINDS[key] ?? key.slice(0, -1)}:${name}`),
     ),
-    ...packages
-      .filter(({ state }) => ["quarantined", "dormant"].includes(state))
-      .map(({ id }) => `package:${id}`),
+    ...features.flatMap(({ consumers }) => consumers.map(({ kind, name }) => `${kind}:${name}`)),
+    ...packages.map(({ id }) => `package:${id}`),
   ];
   const list = h(
     "datalist",
     { id: newId() },
-    surfaces.map((value) => h("option", { value })),
+    [...new Set(surfaces)].sort().map((value) => h("option", { value })),
   );
   const who = select({ required: true }, [["", "Choose…"], ...holders], query.who);
   const surface = h("input.mono", {
@@ -65,12 +66,11 @@ async function explainer({ catalog, query, may }) {
     const [, kind, name] = /^(\w+):(.*)/s.exec(who.value);
     const asked = surface.value.trim();
     remember("explain", { who: who.value, surface: asked });
-    fill(
-      answer,
-      region(async () =>
-        explanation(await get("v1/admin/explain", { surface: asked, [kind]: name })),
-      ),
+    const found = region(
+      () => get("v1/admin/explain", { surface: asked, [kind]: name }),
+      (data) => explanation(data, refresh),
     );
+    fill(answer, found);
   }
 
   if (who.value && surface.value) explain();
@@ -95,8 +95,25 @@ const outcome = ({ allowed, visible }) =>
       ? badge("Out of budget", "warn")
       : badge("Hidden", "bad");
 
-function checks(verdict) {
-  const item = ({ rule, passed, sentence: text, command }) =>
+/** A button if the person may make the change, and otherwise who can. */
+function fix({ remedy, command }, changed) {
+  const operator = command && h("details", h("summary", "For an operator"), copyable(command));
+  if (!remedy) return operator;
+  const { label, path, body, allowed, roles } = remedy;
+  const who = roles.length ? `Someone whose role is ${roles.join(" or ")}` : "Only an operator";
+  const act = () => send("PATCH", path.slice(1), body);
+  const onclick = async () =>
+    (await ask({ title: `${label}?`, verb: "Make the change", act })) && changed();
+  return [
+    allowed
+      ? h(".actions", h("button.small", { onclick }, label))
+      : h("p.quiet", `${who} can change this: ${label}.`),
+    operator,
+  ];
+}
+
+function checks(verdict, changed) {
+  const item = ({ rule, passed, sentence: text, ...advice }) =>
     h(
       passed ? "li.passed" : "li.refused",
       h(
@@ -105,12 +122,12 @@ function checks(verdict) {
         icon(passed ? "check" : "close"),
       ),
       h("span.rule", rule),
-      h(".stack.tight", h("p", sentence(text)), command && copyable(command)),
+      h(".stack.tight", h("p", sentence(text)), fix(advice, changed)),
     );
   return h("ul.checks", verdict.checks.map(item));
 }
 
-function explanation({ kind, name, user, agent, role, sessions }) {
+function explanation({ kind, name, user, agent, role, sessions }, changed) {
   const session = (verdict) =>
     h(
       "li.card.flush",
@@ -123,7 +140,7 @@ function explanation({ kind, name, user, agent, role, sessions }) {
           shortId(verdict.credentialId),
           outcome(verdict),
         ),
-        checks(verdict),
+        checks(verdict, changed),
       ),
     );
   const list = h("ul.stack.tight");
@@ -137,7 +154,7 @@ function explanation({ kind, name, user, agent, role, sessions }) {
     section(
       "By role",
       null,
-      h(".card.flush", h("header.verdicts", h("h3", title), outcome(role)), checks(role)),
+      h(".card.flush", h("header.verdicts", h("h3", title), outcome(role)), checks(role, changed)),
     ),
     section(
       "By session",
@@ -146,10 +163,7 @@ function explanation({ kind, name, user, agent, role, sessions }) {
         ? notice("warn", "Their role is stronger than yours, so their sessions are not shown.")
         : sessions.length
           ? [list, growing(list, pageOf(sessions.toReversed(), 20), session)]
-          : h(
-              ".card",
-              empty("key", "No sessions", "They can use nothing until an operator mints one."),
-            ),
+          : h(".card", empty("key", "No sessions", "They can use nothing until they sign in.")),
     ),
   ];
 }

@@ -4,20 +4,20 @@ import { get, getText, path } from "../api.js";
 import { drawer } from "../parts/dialogs.js";
 import { fill, h, icon } from "../parts/dom.js";
 import { exact, number, shortId, when } from "../parts/format.js";
-import { choices, facts, person, table } from "../parts/layout.js";
+import { badge, choices, facts, person, table } from "../parts/layout.js";
 import { json } from "../parts/output.js";
 import { empty, fetchPage, growing, loading, notice, pageOf, region } from "../parts/states.js";
 
-export default function log({ id: episode }, { may }) {
+export default function log({ id: episode, logLength }, { may }) {
   const columns = {
     Entry: (entry) =>
       h(
         "button.link",
         { onclick: () => details(entry, episode) },
-        h("span.index", `#${entry.index}`),
-        entry.message || "No message",
+        h("span.clamped", h("span.index", `#${entry.index}`), entry.message || "No message"),
+        entry.problem && badge("Damaged", "bad"),
       ),
-    By: (entry) => person(entry),
+    By: (entry) => entry.user && person(entry),
     "#Objects": (entry) => number(Object.keys(entry.objects).length),
     World: (entry) => shortId(entry.ref),
     When: (entry) => when(entry.at),
@@ -26,6 +26,11 @@ export default function log({ id: episode }, { may }) {
     const first = await fetchPage("entries", (start) =>
       get("v1/log", { episode, start, reverse: true, limit: 25 }),
     );
+    const verify = may("project.audit") && verifier(episode);
+    if (!first.items.length && logLength) {
+      const lost = `This log recorded ${number(logLength)} entries, but the store holds none of them.`;
+      return h(".stack", verify, notice("bad", lost));
+    }
     if (!first.items.length) {
       return h(
         ".card",
@@ -36,7 +41,7 @@ export default function log({ id: episode }, { may }) {
         ),
       );
     }
-    return h(".stack", may("project.audit") && verifier(episode), table("Log", columns, first));
+    return h(".stack", verify, table("Log", columns, first));
   });
 }
 
@@ -89,9 +94,10 @@ function details(entry, episode) {
   ];
   drawer(
     `Entry #${entry.index}`,
+    entry.problem && notice("bad", `This entry was changed in the store. ${entry.problem}`),
     entry.message && h("p.description", entry.message),
     facts({
-      By: person(entry),
+      By: entry.user && person(entry),
       At: exact(entry.at),
       World: h("code.id", entry.ref),
       Parent: entry.parent && h("code.id", entry.parent),

@@ -14,7 +14,7 @@ import {
   table,
 } from "../parts/layout.js";
 import { listing } from "../parts/listing.js";
-import { empty, pageOf, region } from "../parts/states.js";
+import { empty, notice, pageOf, region } from "../parts/states.js";
 
 export default function membersView({ session, may }) {
   const manages = may("project.members");
@@ -28,7 +28,12 @@ export default function membersView({ session, may }) {
     none: () => empty("people", "No members", "Invite the first."),
     draw: (first) => table("Members", columns, first),
   });
-  const invitations = manages && region(() => invitationTable(then));
+  const invitations =
+    manages &&
+    region(
+      () => Promise.all([get("v1/admin/invitations"), get("v1/admin/assignable-roles")]),
+      (lists) => invitationTable(...lists, then),
+    );
   const then = (action) => async () => {
     try {
       if (await action()) await Promise.all([members.reload(), invitations.reload()]);
@@ -67,29 +72,48 @@ export default function membersView({ session, may }) {
 
 async function roleField(chosen) {
   const roles = await get("v1/admin/assignable-roles");
-  const options = roles.includes(chosen) || !chosen ? roles : [...roles, chosen];
-  return field("Role", select({ name: "role", required: true }, options, chosen ?? roles.at(-1)));
+  const options = roles.includes(chosen) ? roles : [...roles, chosen];
+  // Only a built-in role is a safe guess: the weakest priority may hold every feature.
+  const guess = chosen ?? (roles.includes("viewer") ? "viewer" : "");
+  const all = chosen ? options : guess ? roles : [["", "Choose…"], ...roles];
+  return field("Role", select({ name: "role", required: true }, all, guess));
 }
 
-const invite = async () =>
-  ask({
+/** The host takes any label, as one that holds nothing. The list may be older than the dialog. */
+async function checkStillThere(role) {
+  if ((await get("v1/admin/assignable-roles")).includes(role)) return;
+  throw new Error(
+    `The role ${role} no longer exists, or you may no longer give it. Choose another.`,
+  );
+}
+
+async function sendInvitation({ user: typed, role }) {
+  const user = typed.trim();
+  await checkStillThere(role);
+  const earlier = (await get("v1/admin/invitations")).find((each) => each.user === user);
+  const question = earlier && {
+    title: `Replace the invitation of ${user}?`,
+    text: `They are already invited as ${earlier.role}.`,
+    verb: "Replace",
+  };
+  if (question && !(await ask(question))) return false;
+  await send("POST", "v1/admin/invitations", { user, role });
+  toast(`Invited ${user} as ${role}.`);
+}
+
+async function invite() {
+  const attributes = { name: "user", required: true, autocomplete: "off" };
+  return ask({
     title: "Invite someone",
-    text: "They become a member when an operator mints their first session. An invitation lasts a week.",
+    text: "They become a member when they first sign in. An invitation lasts a week.",
     fields: [
-      field(
-        "User",
-        h("input", {
-          name: "user",
-          required: true,
-          autocomplete: "off",
-          placeholder: "name@example.com",
-        }),
-      ),
+      field("User", h("input", { ...attributes, placeholder: "name@example.com" })),
       await roleField(),
     ],
     verb: "Create invitation",
-    act: ({ user, role }) => send("POST", "v1/admin/invitations", { user: user.trim(), role }),
+    act: sendInvitation,
   });
+}
 
 const changeRole = async ({ user, role }) =>
   ask({
@@ -97,17 +121,30 @@ const changeRole = async ({ user, role }) =>
     text: "It applies to their next request, and to their agents'.",
     fields: await roleField(role),
     verb: "Change role",
-    act: (change) => send("PATCH", path`v1/admin/members/${user}`, change),
+    async act(change) {
+      if (change.role === role) return;
+      await checkStillThere(change.role);
+      await send("PATCH", path`v1/admin/members/${user}`, change);
+      toast(`${user} is now ${change.role}.`);
+    },
   });
 
-const remove = ({ user }) =>
-  ask({
+async function remove({ user }) {
+  const { agents, stranded } = await get(path`v1/admin/removals/${user}`);
+  const what = stranded > 1 ? `${stranded} packages or sources` : "A package or source";
+  const left = `${what} scoped to them will reach nobody, until an operator changes the scope.`;
+  return ask({
     title: `Remove ${user}?`,
     text: "Their sessions, agents and invitations end at once. Adding the name again brings none of them back.",
+    fields: [
+      agents.length > 0 && h("p", `Their agents: ${agents.join(", ")}.`),
+      stranded > 0 && notice("warn", left),
+    ],
     verb: "Remove",
     danger: true,
     act: () => send("DELETE", path`v1/admin/members/${user}`),
   });
+}
 
 const withdraw = ({ user }) =>
   ask({
@@ -117,11 +154,7 @@ const withdraw = ({ user }) =>
     act: () => send("DELETE", path`v1/admin/invitations/${user}`),
   });
 
-async function invitationTable(then) {
-  const [invitations, roles] = await Promise.all([
-    get("v1/admin/invitations"),
-    get("v1/admin/assignable-roles"),
-  ]);
+function invitationTable(invitations, roles, then) {
   if (!invitations.length)
     return h(
       ".card",
@@ -135,7 +168,10 @@ async function invitationTable(then) {
     User: (each) => person(each),
     Role: (each) => h("bdi", each.role),
     "Invited by": (each) => h("bdi", each.invitedBy.replace(/^user:/, "")),
-    Expires: (each) => when(each.expiresAt),
+    Expires: (each) =>
+      each.problem
+        ? [badge("No longer valid", "bad"), h("p.hint", `${each.problem}.`)]
+        : when(each.expiresAt),
     Actions: (each) =>
       roles.includes(each.role) &&
       rowAction(

@@ -46,8 +46,7 @@ export default function packagesView(context) {
     load: async () =>
       (await get("v1/admin/packages")).sort((one, other) => needsCare(other) - needsCare(one)),
     textsOf: ({ id, title, description, state }) => [id, title, description, state],
-    none: () =>
-      empty("box", "No packages", "Install one with `pip install`, then restart the host."),
+    none: () => empty("box", "No packages", "An operator installs them beside the host."),
     draw(first) {
       const list = h("ul.stack");
       return [

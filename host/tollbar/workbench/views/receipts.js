@@ -1,10 +1,12 @@
-// An episode's receipts, a page at a time.
+// Receipts, a page at a time.
 
 import { get, getText, parseExact, path } from "../api.js";
 import { drawer } from "../parts/dialogs.js";
 import { h } from "../parts/dom.js";
+import { filtersOf, period } from "../parts/filters.js";
 import { exact, number, took, when } from "../parts/format.js";
-import { badge, copyable, facts, person, select, table } from "../parts/layout.js";
+import { badge, copyable, facts, person, table } from "../parts/layout.js";
+import { forPeople } from "../parts/messages.js";
 import { json } from "../parts/output.js";
 import { empty, fetchPage, noMatch, notice, region } from "../parts/states.js";
 
@@ -26,38 +28,61 @@ const duration = ({ startedAt, finishedAt }) => finishedAt && took(startedAt, fi
 
 const COLUMNS = {
   Surface: (each) =>
-    h("button.link.mono", { onclick: () => details(each.invocationId) }, each.surface),
+    h(
+      each.parent ? "span.step" : "span",
+      h("button.link.mono", { onclick: () => details(each.invocationId) }, each.surface),
+    ),
   Status: status,
-  Caller: (each) => person(each),
+  Caller: (each) => person(each, each.client && h("small", h("bdi", each.client))),
   Door: door,
   "#Cost": (each) => number(each.cost),
   "#Took": duration,
   When: (each) => when(each.startedAt),
 };
 
-export default function receipts(episode) {
-  if (!episode.calls)
-    return h(".card", empty("list", "No receipts yet", "Every call in this episode leaves one."));
-  const filters = { episode: episode.id, limit: 25 };
-  const list = region(async () => {
-    const query = { ...filters };
-    const first = await fetchPage("receipts", (cursor) => get("v1/receipts", { ...query, cursor }));
-    return first.items.length ? table("Receipts", COLUMNS, first) : h(".card", noMatch());
-  });
-  function filter(key, label, options) {
-    const onchange = ({ target }) => {
-      filters[key] = target.value;
-      list.reload();
-    };
-    return select({ "aria-label": label, onchange }, [["", `Any ${key}`], ...options]);
+/** Each run, with its steps under it in the order in which they ran. */
+function underRuns(page) {
+  const ids = new Set(page.items.map((each) => each.invocationId));
+  const steps = Map.groupBy(page.items, (each) => (ids.has(each.parent) ? each.parent : null));
+  const withSteps = (run) => [
+    run,
+    ...(steps.get(run.invocationId) ?? []).toReversed().flatMap(withSteps),
+  ];
+  const next = page.next && (async () => underRuns(await page.next()));
+  return { items: (steps.get(null) ?? []).flatMap(withSteps), next };
+}
+
+/** Without an `episode`, the receipts of all that the person sees. */
+export default function receipts(episode, context) {
+  if (episode && !episode.calls) {
+    const none =
+      episode.countedCalls || episode.spend
+        ? empty("list", "No receipts are left", "They were pruned.")
+        : empty("list", "No receipts yet", "Every call in this episode leaves one.");
+    return h(".card", none);
   }
+  const list = region(
+    async () => {
+      const { status, surface, door, user, agent, client, package: from } = context.query;
+      const asked = { status, surface, door, user, agent, client, package: from, limit: 25 };
+      Object.assign(asked, period(context.query), { episode: episode?.id });
+      return underRuns(
+        await fetchPage("receipts", (cursor) => get("v1/receipts", { ...asked, cursor })),
+      );
+    },
+    (first) => (first.items.length ? table("Receipts", COLUMNS, first) : h(".card", noMatch())),
+  );
+  const filters = filtersOf(context, list.reload);
+  const names = [...new Set(episode?.surfaces.map(({ name }) => name))].sort();
+  const given = ["user", "agent", "client", "package"].filter((key) => context.query[key]);
   return h(
     ".stack",
     h(
       ".toolbar",
-      filter("status", "Status", Object.keys(TONES)),
-      filter("surface", "Surface", [...new Set(episode.surfaces.map(({ name }) => name))].sort()),
-      filter("door", "Door", DOORS),
+      filters.choice("status", "Status", Object.keys(TONES)),
+      filters.choice("surface", "Surface", names),
+      filters.choice("door", "Door", DOORS),
+      given.map((key) => filters.choice(key, key, [])),
     ),
     list,
   );
@@ -66,14 +91,27 @@ export default function receipts(episode) {
 function details(id) {
   const content = region(async () => {
     const receipt = parseExact(await getText(path`v1/receipts/${id}`));
-    const { error } = receipt;
+    const { error, parent } = receipt;
+    const asked = { episode: receipt.episode, parent: id, since: receipt.startedAt };
+    const steps = (await get("v1/receipts", asked)).receipts.reverse();
+    const reason = error?.message && forPeople(error.class, error.message);
+    const link = (to, label) => h("button.link", { onclick: () => details(to) }, label);
     return [
       copyable(id, "the invocation id"),
-      error && notice("bad", h("strong", error.class), error.message && h("p", error.message)),
+      error && notice("bad", h("strong", error.class), reason && h("p", reason)),
       facts({
         Status: status(receipt),
         Surface: h("span.mono", `${receipt.kind}:${receipt.surface}`),
         Caller: person(receipt),
+        Client: receipt.client && h("bdi", receipt.client),
+        "Approved by": receipt.approver && h("bdi", receipt.approver),
+        "Step of": parent && link(parent, "The run that called it"),
+        Steps:
+          steps.length > 0 &&
+          h(
+            "ol",
+            steps.map((step) => h("li", link(step.invocationId, step.surface), " ", status(step))),
+          ),
         Door: door(receipt),
         Cost: number(receipt.cost),
         Started: exact(receipt.startedAt),

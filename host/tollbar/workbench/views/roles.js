@@ -2,7 +2,7 @@ import { get, path, send } from "../api.js";
 import { ask, drawer, toast } from "../parts/dialogs.js";
 import { fill, h, icon, iconButton } from "../parts/dom.js";
 import { count, matches } from "../parts/format.js";
-import { badge, field, page, primary, searchBox, table } from "../parts/layout.js";
+import { badge, breakable, field, page, primary, searchBox, table } from "../parts/layout.js";
 import { growing, noMatch, pageOf, region } from "../parts/states.js";
 import { href } from "../routes.js";
 
@@ -16,10 +16,9 @@ const EVERYTHING = {
 export default function rolesView(context) {
   let search = "";
   let draw = () => {};
-  const body = region(async () => {
-    const [roles, features, packages] = await Promise.all(
-      ["roles", "features", "packages"].map((name) => get(`v1/admin/${name}`)),
-    );
+  const load = () =>
+    Promise.all(["roles", "features", "packages"].map((name) => get(`v1/admin/${name}`)));
+  const body = region(load, ([roles, features, packages]) => {
     const groups = grouped(roles, features, packages);
     const holder = h("div");
     draw = () => fill(holder, matrix(roles, searched(groups, search), context, changed));
@@ -91,7 +90,7 @@ function matrix(roles, groups, context, changed) {
     return h(
       "th",
       { scope: "col" },
-      h("bdi", role.name),
+      breakable(role.name),
       h(
         "small",
         `Priority ${role.priority}`,
@@ -100,8 +99,10 @@ function matrix(roles, groups, context, changed) {
     );
   }
 
+  /** The box shows as pending until the host has said what the role holds. */
   async function toggle(role, id, box) {
     const granting = box.checked;
+    box.ariaBusy = "true";
     const act = async () => {
       const change = { [granting ? "grant" : "revoke"]: [id] };
       role.features = (await send("PATCH", path`v1/admin/roles/${role.name}`, change)).features;
@@ -116,7 +117,10 @@ function matrix(roles, groups, context, changed) {
       if (final || id === "*") await changed();
     } catch (error) {
       toast(error.message, "bad");
+      // The change may have been made though its reply was lost.
+      return changed();
     }
+    box.ariaBusy = null;
     for (const each of grid.querySelectorAll("input")) {
       if (each.ariaLabel === box.ariaLabel) each.checked = role.features.includes(id);
     }
@@ -128,17 +132,28 @@ function matrix(roles, groups, context, changed) {
     const label = `${id} for ${role.name}`;
     if (editable(role) && !implied && (held || holds(id))) {
       const onchange = ({ target }) => toggle(role, id, target);
-      return h(
-        "td",
-        h("label", h("input", { type: "checkbox", checked: held, "aria-label": label, onchange })),
-      );
+      const onclick = (event) => event.target.ariaBusy && event.preventDefault();
+      const attributes = {
+        type: "checkbox",
+        checked: held,
+        "aria-label": label,
+        onchange,
+        onclick,
+      };
+      return h("td", h("label", h("input", attributes)));
     }
     if (held || implied)
       return h(
         "td",
         h("span.held", { role: "img", "aria-label": `${role.name} holds ${id}` }, icon("check")),
       );
-    return h("td");
+    const why = editable(role)
+      ? `You can grant only what you hold, and you do not hold ${id}. An owner can grant it.`
+      : `The role ${role.name} is stronger than yours.`;
+    return h(
+      "td",
+      iconButton("lock", why, () => toast(why, "warn")),
+    );
   }
 
   const group = ({ title, id, rows }) =>
@@ -180,6 +195,11 @@ function featureHeading(feature) {
       tier && badge(tier, tier === "platform" ? "warn" : "plain"),
       feature.access && badge("access", "accent"),
       feature.override && badge("override", "accent"),
+      feature.package &&
+        !feature.provided &&
+        !feature.access &&
+        !feature.override &&
+        badge("no package provides it", "warn"),
     ),
     h(
       "p",
@@ -265,7 +285,17 @@ async function edit(role, session) {
     fields: priorityField(session, role.priority),
     extra: h("button.aside", { onclick }, "Delete role"),
     verb: "Save",
-    act: ({ priority }) => send("PATCH", place(), { priority: Number(priority) }),
+    async act({ priority }) {
+      const question = {
+        title: "Weaken your own role?",
+        text: `At priority ${priority} you can no longer manage anything stronger, or undo this.`,
+        verb: "Weaken it",
+        danger: true,
+      };
+      const weakens = role.name === session.role && Number(priority) > role.priority;
+      if (weakens && !(await ask(question))) return false;
+      await send("PATCH", place(), { priority: Number(priority) });
+    },
   });
   return saved || deleted;
 }

@@ -1,35 +1,41 @@
-import { h, logo } from "../parts/dom.js";
+import { fill, h, logo } from "../parts/dom.js";
 import { copyable, field } from "../parts/layout.js";
 import { notice } from "../parts/states.js";
 
 const REFUSALS = {
   SessionExpired: "Your token has expired. Sign in with a new one.",
   SessionUnknown: "This host does not know that token. It may have been revoked.",
+  SessionAbsent: "Your session has ended.",
   InvalidSession: "That is not a token. Paste the whole of it, and nothing else.",
 };
 
-export default function signIn(refusal, enter) {
+/** `enter(token)` rejects if the host refuses it. `footer` replaces the advice for newcomers. */
+export default function signIn(refusal, enter, footer) {
   // It has no name, so no form could ever send it.
   const token = h("input.mono", { type: "password", required: true, autocomplete: "off" });
+  const problem = h(".problem");
+  const refuse = (error) => fill(problem, notice("bad", REFUSALS[error.kind] ?? error.message));
   function onsubmit(event) {
     event.preventDefault();
-    enter(token.value.trim().replace(/^(authorization:\s*)?bearer\s+/i, ""));
+    enter(token.value.trim().replace(/^(authorization:\s*)?bearer\s+/i, "")).catch(refuse);
   }
+  if (refusal) refuse(refusal);
   return h(
-    "main.sign-in",
+    ".sign-in",
     h(
       "form.card.stack",
       { onsubmit },
       logo(),
       h("div", h("h1", "Sign in to Tollbar"), h("p.quiet", "Paste the token of your session.")),
-      refusal && notice("bad", REFUSALS[refusal.kind] ?? refusal.message),
+      problem,
       field("Token", token, "It is kept in this tab only."),
       h("button.primary", { type: "submit" }, "Sign in"),
     ),
-    h(
-      ".stack.tight",
-      h("p.quiet", "No token yet? An operator mints one:"),
-      copyable("tollbar session mint --user NAME --episode work --grant '*=*:unlimited'"),
-    ),
+    footer ??
+      h(
+        ".stack.tight",
+        h("p.quiet", "No token yet? An operator mints one:"),
+        copyable("tollbar session mint --user NAME --episode work --grant '*=*:unlimited'"),
+      ),
   );
 }

@@ -1,20 +1,21 @@
 // One entry of the catalog: what it is, and the means to use it.
 
-import { get, getBlob, mcp, path, root, send } from "../api.js";
-import { ask, drawer } from "../parts/dialogs.js";
-import { fill, h, icon } from "../parts/dom.js";
-import { number, took } from "../parts/format.js";
+import { ApiError, mcp, path, root, send } from "../api.js";
+import { ask } from "../parts/dialogs.js";
+import { h } from "../parts/dom.js";
+import { number } from "../parts/format.js";
 import { badge, copyable } from "../parts/layout.js";
-import { markdown } from "../parts/markdown.js";
-import { block, contents, download, json, plainText } from "../parts/output.js";
-import { jsonEditor, schemaForm } from "../parts/schema-form.js";
-import { loading, notice, region, sentence } from "../parts/states.js";
+import { forPeople } from "../parts/messages.js";
+import { block, contents, json, plainText } from "../parts/output.js";
+import { runner } from "../parts/runner.js";
+import { sentence } from "../parts/states.js";
 import { href } from "../routes.js";
 import { runWidget } from "../widgets/bridge.js";
+import { skill } from "./skill.js";
 
 const KINDS = { tool, workflow, skill, command, resource, route, widget, team };
 
-/** Returns `{ node, close }`. */
+/** Returns `{ node, close, reopen }`. Only a result's widget is stopped while it is closed. */
 export function surfaceDetails(entry, context) {
   const from = context.catalog.packages.find(({ name }) => name === entry.package);
   const app = { running: null };
@@ -40,7 +41,7 @@ export function surfaceDetails(entry, context) {
     ),
     KINDS[entry.kind](entry, context, app),
   );
-  return { node, close: () => app.running?.close() };
+  return { node, close: () => app.running?.close(), reopen: () => app.running?.restart() };
 }
 
 const objectOf = (properties, required = Object.keys(properties)) => ({
@@ -48,64 +49,6 @@ const objectOf = (properties, required = Object.keys(properties)) => ({
   properties,
   required,
 });
-
-/** A form, and below it what `run` makes of its values. `confirm` may call the run off. */
-function runner(schema, verb, run, confirm) {
-  let editor = schemaForm(schema);
-  let asJson = false;
-  const fields = h("div", editor.node);
-  const outcome = h("section.stack.tight", { "aria-label": "Result", "aria-live": "polite" });
-  const submit = h("button.primary", { type: "submit" }, icon("play"), verb);
-  const hasFields = Object.keys(schema.properties ?? {}).length > 0;
-  const toggle = h("button", { onclick: switchEditor }, "Edit as JSON");
-  const onkeydown = (event) =>
-    event.key === "Enter" && (event.ctrlKey || event.metaKey) && form.requestSubmit();
-  const form = h(
-    "form.stack.ruled",
-    { onsubmit, onkeydown },
-    hasFields && fields,
-    h(".actions", submit, hasFields && toggle),
-  );
-
-  function switchEditor() {
-    const unreadable = [...form.elements].find((each) => each.validity.customError);
-    if (unreadable) return unreadable.reportValidity();
-    const value = editor.read();
-    asJson = !asJson;
-    editor = asJson
-      ? jsonEditor({ name: "Arguments", required: true, value })
-      : schemaForm(schema, value);
-    toggle.textContent = asJson ? "Edit as a form" : "Edit as JSON";
-    fill(fields, editor.node);
-  }
-
-  async function onsubmit(event) {
-    event.preventDefault();
-    if (submit.ariaBusy || (confirm && !(await confirm()))) return;
-    submit.ariaBusy = "true";
-    fill(outcome, loading());
-    const started = Date.now();
-    const heading = (status, id) =>
-      h(
-        "header.outcome",
-        h("h3", "Result"),
-        status,
-        h("small", took(started, Date.now())),
-        id && h("code.id", id),
-      );
-    try {
-      const { id, content } = await run(editor.read());
-      fill(outcome, heading(badge("completed", "good"), id), content);
-    } catch (error) {
-      const status = badge(error.kind ?? "failed", "bad");
-      fill(outcome, heading(status, error.invocationId), notice("bad", sentence(error.message)));
-    }
-    submit.ariaBusy = null;
-    outcome.scrollIntoView({ block: "nearest" });
-  }
-
-  return [form, outcome];
-}
 
 function warning(name, tools) {
   const destructive = tools.filter((each) => each.annotations.destructiveHint);
@@ -122,12 +65,15 @@ function tool(entry, { catalog }, app) {
     const result = await mcp("tools/call", { name: entry.name, arguments: values });
     const id = result._meta?.["tollbar/invocationId"];
     if (result.isError) {
-      const details = { kind: result._meta?.["tollbar/errorClass"], invocationId: id };
-      throw Object.assign(new Error(result.content[0].text), details);
+      const kind = result._meta?.["tollbar/errorClass"];
+      const text = result.content.map((each) => each.text ?? "").join("\n");
+      throw new ApiError(forPeople(kind, text), { kind, invocationId: id });
     }
     const { content, structuredContent } = result;
-    const isJson = structuredContent && structuredContent.result !== content[0].text;
-    app.running = shownBy && runWidget(shownBy, { arguments: values, result });
+    const [{ text } = {}, more] = content;
+    const isJson = structuredContent && !more && structuredContent.result !== text && parses(text);
+    const called = { name: entry.name, inputSchema: entry.inputSchema };
+    app.running = shownBy && runWidget(shownBy, { tool: called, arguments: values, result });
     return {
       id,
       content: [isJson ? json(content[0].text) : content.map(block), app.running?.node],
@@ -142,54 +88,39 @@ function tool(entry, { catalog }, app) {
   ];
 }
 
+function parses(text) {
+  try {
+    return (JSON.parse(text), true);
+  } catch {
+    return false;
+  }
+}
+
+/** The host counts steps from 0, as a manifest does. The list on screen counts from 1. */
+function inScreenNumbers(message) {
+  const [start, index, name] = /^Step (\d+) \((\S+)\)/.exec(message) ?? [];
+  if (!start) return message;
+  const done =
+    ["No earlier step ran.", "Step 1 took effect."][index] ?? `Steps 1 to ${index} took effect.`;
+  return `Step ${Number(index) + 1} (${name})${message.slice(start.length)} ${done}`;
+}
+
 function workflow(entry, { catalog }) {
   const tools = catalog.tools.filter(({ name }) => entry.tools.includes(name));
   const step = (name) =>
     h("li", h("a.mono", { href: href("catalog", { open: `tool:${name}` }) }, name));
   async function run(values) {
-    const { invocationId, result } = await send("POST", path`v1/workflows/${entry.name}`, values);
-    return { id: invocationId, content: json(JSON.stringify(result)) };
+    try {
+      const { invocationId, result } = await send("POST", path`v1/workflows/${entry.name}`, values);
+      return { id: invocationId, content: json(JSON.stringify(result)) };
+    } catch (error) {
+      throw Object.assign(error, { message: inScreenNumbers(error.message) });
+    }
   }
-  const schema = objectOf(Object.fromEntries(entry.inputs.map((name) => [name, {}])));
   return [
     h(".stack.tight", h("h3", "Steps"), h("ol.steps", entry.tools.map(step))),
-    runner(schema, "Run", run, warning(entry.name, tools)),
+    runner(entry.inputSchema, "Run", run, warning(entry.name, tools)),
   ];
-}
-
-function skill({ name }) {
-  return region(async () => {
-    const { content, files } = await get(path`v1/skills/${name}`);
-    const opener = (file, label) =>
-      h("button.link", { onclick: () => showFile(name, file) }, label);
-    const local = (target, label) => {
-      const file = target.replace(/^\.\/|#.*/g, "");
-      return files.includes(file) ? opener(file, label) : null;
-    };
-    const others = files.filter((file) => file !== "SKILL.md");
-    return [
-      h(".ruled", markdown(content, local)),
-      others.length > 0 &&
-        h(
-          ".stack.tight.ruled",
-          h("h3", "Files"),
-          h(
-            "ul.files",
-            others.map((file) => h("li.mono", opener(file, file))),
-          ),
-        ),
-    ];
-  });
-}
-
-function showFile(skillName, file) {
-  const content = region(async () => {
-    const blob = await getBlob(path`v1/skills/${skillName}/${file}`);
-    const text = await blob.text();
-    if (/[\0\uFFFD]/.test(text)) return download(blob, file.split("/").at(-1));
-    return file.endsWith(".md") ? markdown(text) : plainText(text);
-  });
-  drawer(file, content);
 }
 
 function command({ name, arguments: parameters }) {
@@ -209,19 +140,29 @@ function command({ name, arguments: parameters }) {
 }
 
 function resource({ uri }) {
-  const variable = /\{(\+?)(\w+)(\*?)\}/g;
-  const properties = [...uri.matchAll(variable)].map((found) => [
-    found[2],
-    { type: "string", maxLength: 200 },
-  ]);
+  const expression = /\{([+#./?&]?)([\w,*]+)\}/g;
+  const namesIn = (list) => list.match(/\w+/g);
+  const found = [...uri.matchAll(expression)];
+  const names = found.flatMap(([, , list]) => namesIn(list));
+  const required = found.flatMap(([, lead, list]) =>
+    ["", "+"].includes(lead) ? namesIn(list) : [],
+  );
+  const properties = names.map((name) => [name, { type: "string", maxLength: 200 }]);
+
   async function read(values) {
-    const filled = uri.replace(variable, (_, plus, name, star) => {
-      const encoded = encodeURIComponent(values[name]);
-      return plus || star ? encoded.replaceAll("%2F", "/") : encoded;
+    const filled = uri.replace(expression, (_, lead, list) => {
+      const given = namesIn(list).filter((name) => values[name] !== undefined);
+      const encoded = (name) => encodeURIComponent(values[name]);
+      if (!given.length) return "";
+      if (/[?&]/.test(lead))
+        return lead + given.map((name) => `${name}=${encoded(name)}`).join("&");
+      const wide = /[+#]/.test(lead) || list.endsWith("*");
+      return lead.replace("+", "") + encoded(given[0]).replaceAll("%2F", wide ? "/" : "%2F");
     });
     return { content: (await mcp("resources/read", { uri: filled })).contents.map(contents) };
   }
-  return [copyable(uri, "the URI"), runner(objectOf(Object.fromEntries(properties)), "Read", read)];
+  const schema = objectOf(Object.fromEntries(properties), required);
+  return [copyable(uri, "the URI"), runner(schema, "Read", read)];
 }
 
 function route({ method, path: place }) {

@@ -10,11 +10,14 @@ import { runWidget } from "../widgets/bridge.js";
 export default function workspace(context) {
   if (context.query.widget) return opened(context);
   const { session } = context;
-  const dock = h("div");
+  const [dock, own, budgets] = [h("div"), h("div"), h(".card.stack")];
   let drawn;
   context.onRefresh = () => {
     const entries = entriesOf(context.catalog);
-    if (drawn !== (drawn = JSON.stringify(entries))) fill(dock, tiles(entries));
+    if (drawn === (drawn = JSON.stringify([entries, context.session]))) return;
+    fill(dock, tiles(entries, context));
+    fill(own, ownSession(context.session));
+    fill(budgets, [...context.session.grants, ...(context.session.allowance ?? [])].map(budgetBar));
   };
   context.onRefresh();
   return page(
@@ -22,11 +25,7 @@ export default function workspace(context) {
     ["Your apps and your session in the project ", h("strong", session.projectId), "."],
     null,
     section("Apps", null, dock),
-    h(
-      ".columns",
-      section("Your session", null, ownSession(session)),
-      section("Your budgets", null, h(".card.stack", session.grants.map(budgetBar))),
-    ),
+    h(".columns", section("Your session", null, own), section("Your budgets", null, budgets)),
     section(
       "Connect an agent",
       null,
@@ -54,7 +53,12 @@ function entriesOf({ dock, widgets, packages }) {
   });
 }
 
-function tiles(entries) {
+function tiles(entries, { session, may }) {
+  if (!entries.length && may("project.roles") && !session.features.includes("*")) {
+    const why = `Your role, ${session.role}, holds a package's features only once an owner grants them.`;
+    const roles = h("a.button", { href: href("roles") }, "See the roles");
+    return h(".card", empty("grid", "No apps yet", why, roles));
+  }
   if (!entries.length) {
     const browse = h("a.button", { href: href("catalog") }, "Browse the catalog");
     return h(

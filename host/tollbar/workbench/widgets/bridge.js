@@ -46,7 +46,7 @@ function appearance() {
 }
 
 /**
- * Returns `{ node, close }`. With `call`, a tool's `{ arguments, result }`, the widget shows that
+ * Returns `{ node, close, restart }`. With `call`, a tool's `{ arguments, result }`, the widget shows that
  * call and chooses its own height; without, it fills its place.
  */
 export function runWidget(widget, call) {
@@ -55,7 +55,7 @@ export function runWidget(widget, call) {
   let running;
   const start = () => (running = connect(node, widget, title, call, start));
   start();
-  return { node, close: () => running.close() };
+  return { node, close: () => running.close(), restart: start };
 }
 
 function connect(node, widget, title, call, restart) {
@@ -95,6 +95,7 @@ function connect(node, widget, title, call, restart) {
         locale: navigator.language,
         timeZone: Intl.DateTimeFormat().resolvedOptions().timeZone,
         platform: "web",
+        ...(call && { toolInfo: { tool: call.tool } }),
       },
     }),
     "ui/request-display-mode": () => ({ mode: "inline" }),

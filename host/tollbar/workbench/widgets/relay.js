@@ -2,6 +2,7 @@
 // Anything else gets the answer that the host gives for what does not exist.
 
 import { ApiError, get, mcp } from "../api.js";
+import { forPeople } from "../parts/messages.js";
 
 const INVALID_PARAMS = -32602;
 const RESOURCE_NOT_FOUND = -32002;
@@ -25,6 +26,10 @@ export function relayFor(packageId) {
   // A package's id has no underscore, so no other package's names start this way.
   const ownsName = (name) => typeof name === "string" && name.startsWith(`${packageId}_`);
 
+  const isForWidget = ({ name, _meta }) =>
+    ownsName(name) && _meta?.ui?.visibility?.includes("app") !== false;
+  let modelOnly;
+
   /** A package may use any scheme, so a URI is its own only if no other package could answer it. */
   async function uriTest() {
     const { resources } = await get("v1/catalog");
@@ -41,11 +46,20 @@ export function relayFor(packageId) {
   }
 
   return {
-    "tools/list": () => listing("tools/list", "tools", ({ name }) => ownsName(name)),
-
-    "tools/call"({ name, arguments: values, _meta }) {
-      if (!ownsName(name)) throw new ApiError(`Unknown tool: '${name}'.`, { code: INVALID_PARAMS });
-      return mcp("tools/call", { name, arguments: values, _meta: { [TASK_ID]: _meta?.[TASK_ID] } });
+    "tools/list": () => listing("tools/list", "tools", isForWidget),
+    async "tools/call"({ name, arguments: values, _meta }) {
+      modelOnly ??= get("v1/tools").then(({ tools }) =>
+        tools.filter(({ visibility }) => visibility?.includes("app") === false),
+      );
+      const refused = await modelOnly.catch((error) => ((modelOnly = null), Promise.reject(error)));
+      if (!ownsName(name) || refused.some((each) => each.name === name))
+        throw new ApiError(`Unknown tool: '${name}'.`, { code: INVALID_PARAMS });
+      const meta = { [TASK_ID]: _meta?.[TASK_ID] };
+      const result = await mcp("tools/call", { name, arguments: values, _meta: meta });
+      const kind = result.isError && result._meta?.["tollbar/errorClass"];
+      if (kind && result.content[0]?.text)
+        result.content[0].text = forPeople(kind, result.content[0].text);
+      return result;
     },
 
     async "resources/list"() {

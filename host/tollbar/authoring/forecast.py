@@ -1,0 +1,70 @@
+"""What would go wrong once a checked package is installed, though it is sound in itself."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from msgspec import structs
+
+from tollbar.authoring.targets import Target
+from tollbar.packages.config import Configs
+from tollbar.packages.discovery.skills import is_litter
+from tollbar.packages.package import Fault, Package
+from tollbar.packages.surfaces import Loaded
+from tollbar.settings import Settings
+
+
+def forecast(loaded: Loaded, target: Target, settings: Settings) -> Loaded:
+    faults = [_with_dependencies(fault, target) for fault in loaded.faults]
+    faults += _missing_files(target)
+    if loaded.state == "active":
+        faults += _config_faults(loaded.package, settings)
+    return replace(loaded, faults=tuple(faults))
+
+
+def _with_dependencies(fault: Fault, target: Target) -> Fault:
+    needed = (line for line in target.requirements if not re.search(r";.*\bextra\b", line))
+    names = [found[0] for line in needed if (found := re.match(r"[\w.-]+", line))]
+    absent = [name for name in names if not _is_installed(name)]
+    if not (absent and "ModuleNotFoundError" in fault.cause):
+        return fault
+    fix = (
+        f"it lists {', '.join(absent)}, which pip will install with it but this environment "
+        f"lacks: run `pip install {' '.join(absent)}`, and check again"
+    )
+    return structs.replace(fault, fix=fix)
+
+
+def _is_installed(distribution: str) -> bool:
+    import importlib_metadata
+
+    return any(True for _ in importlib_metadata.distributions(name=distribution))
+
+
+def _missing_files(target: Target) -> Iterator[Fault]:
+    """A build leaves out what is not Python, unless it is told otherwise."""
+    reported = set()
+    for original in target.originals:
+        files = (*original.glob("skills/**/*"), *original.glob("commands/**/*.md"))
+        for path in sorted(file.relative_to(original) for file in files if file.is_file()):
+            if any(map(is_litter, path.parts)) or (target.folder / path).exists():
+                continue
+            if path.parts[:2] not in reported:
+                reported.add(path.parts[:2])
+                yield Fault(
+                    file=str(target.folder / path),
+                    cause=f"it is in {original}, but not in the wheel, so it will not be served",
+                    fix="have the build include it, unless you meant to remove it",
+                    level="warning",
+                )
+
+
+def _config_faults(package: Package, settings: Settings) -> Iterator[Fault]:
+    """Against the config in use. Without one, the report only lists the keys."""
+    if settings.file is None:
+        return
+    configs = Configs(settings)
+    problems = (configs.foresee(package, project) for project in ("default", *settings.projects))
+    for problem in dict.fromkeys(filter(None, problems)):
+        cause = f"{problem}, so the host would quarantine the package"
+        yield Fault(file=settings.file, cause=cause, fix="correct the config before you restart")
