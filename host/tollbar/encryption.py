@@ -12,6 +12,7 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from tollbar.errors import SetupError
+from tollbar.settings import Settings
 
 VARIABLE = "TOLLBAR_ENCRYPTION_KEY"
 KEY_FILE = "encryption.key"
@@ -19,7 +20,7 @@ SHORTEST_KEY = 32
 NONCE_BYTES = 12
 
 
-class Keys:
+class Keyring:
     """The keys in `$TOLLBAR_ENCRYPTION_KEY`, or else in the key file. The first encrypts.
 
     `folder` holds the key file. It is `None` where several hosts must share the variable.
@@ -73,6 +74,10 @@ class Keys:
                 "make one with `openssl rand -hex 32`."
             )
         return [AESGCM(hashlib.sha256(key.encode()).digest()) for key in keys]
+
+
+def keys_of(settings: Settings) -> Keyring:
+    return Keyring(None if "://" in settings.db else settings.state_folder)
 
 
 def _create(file: Path) -> None:

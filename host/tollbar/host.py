@@ -3,17 +3,19 @@
 import asyncio
 import logging
 import threading
-from collections.abc import AsyncIterator, Mapping, Sequence
+import time
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from os import PathLike, fspath
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import anyio
 from anyio import to_thread
 from msgspec import structs
 
+from tollbar import chores
 from tollbar.admin import Admin
 from tollbar.admin.context import AdminContext
 from tollbar.calls import Calls
@@ -30,12 +32,18 @@ from tollbar.runtime.exits import contain_exits
 from tollbar.runtime.functions import Functions
 from tollbar.runtime.lifespans import Lifespans
 from tollbar.runtime.startup import start_packages
-from tollbar.settings import Settings, load_settings
+from tollbar.settings import Settings, SignIn, load_settings
 from tollbar.store import Store, store_at
+from tollbar.store.boots import save_url
+from tollbar.store.expiry import clear_expired
 from tollbar_sdk.errors import TollbarError
+
+if TYPE_CHECKING:
+    from tollbar.signin.people import People
 
 POLL_SECONDS = 1
 TALLY_SECONDS = 60
+TIDY_SECONDS = 600
 log = logging.getLogger("tollbar")
 
 
@@ -54,6 +62,7 @@ class Host:
         public_url: str | None = None,
         packages: Sequence[ModuleType] | None = None,
         authenticate: Authenticate | None = None,
+        authorization_server: str | None = None,
     ) -> None:
         for module in packages or ():
             if not isinstance(module, ModuleType):
@@ -63,8 +72,11 @@ class Host:
             settings,
             db=settings.db if db is None else fspath(db),
             public_url=public_url or settings.public_url,
+            # A product with its own login is promised that no cookie is read, unless it asks.
+            sign_in=settings.sign_in or (SignIn(enabled=False) if authenticate else None),
         )
-        self._address = Address(self._settings.public_url)
+        self._authorization_server = authorization_server
+        self._address = Address(self._settings.public_url, settings.allowed_origins)
         self._store = store_at(self._settings.db, self._settings.limits)
         self._registry = Registry(self._store, self._settings, packages)
         self._gate = Gate(self._registry.configs)
@@ -126,9 +138,17 @@ class Host:
             runners: dict[str, Runner] = {"host": functions}
             calls = Calls(self._registry, self._gate, self._authenticator, runners, worker)
             stack.push_async_callback(calls.close)
-            stack.callback(asyncio.create_task(self._watch_sources()).cancel)
+
+            def every(seconds: float, what: str, work: Callable[[], Any]) -> None:
+                stack.callback(asyncio.create_task(chores.repeat(seconds, what, work)).cancel)
+
+            every(POLL_SECONDS, "look for changed packages", self._registry.poll)
+            every(TIDY_SECONDS, "clear away what has expired", self._tidy)
             stack.push_async_callback(self._record_failures)
-            stack.callback(asyncio.create_task(self._tally_failures()).cancel)
+            every(TALLY_SECONDS, "count the failed sign-ins", self._authenticator.failures.flush)
+            if people := self._people():
+                stack.push_async_callback(people.provider.close)
+                every(TALLY_SECONDS, "check people with the provider", people.check_due)
             self._services = Services(
                 self._settings,
                 self._address,
@@ -137,6 +157,8 @@ class Host:
                 self._gate,
                 calls,
                 Occupancy(self._settings.limits.calls_in_flight),
+                people,
+                self._authorization_server,
             )
             self.app.open(self._services)
             stack.callback(self.app.close)
@@ -146,18 +168,21 @@ class Host:
         """The test kit overrides this, to stand in for a package's lifespan."""
         return Lifespans(self._registry.configs)
 
-    async def _watch_sources(self) -> None:
-        while True:
-            await anyio.sleep(POLL_SECONDS)
-            try:
-                await to_thread.run_sync(self._registry.poll)
-            except Exception:
-                log.exception("The sources could not be checked for changed packages.")
+    def _people(self) -> "People | None":
+        if self._settings.provider is None:
+            return None
+        from tollbar.signin.people import People
 
-    async def _tally_failures(self) -> None:
-        while True:
-            await anyio.sleep(TALLY_SECONDS)
-            await self._record_failures()
+        return People(AdminContext(self._registry, self._gate, "default"), self._settings.provider)
+
+    def _tidy(self) -> None:
+        with self._store.write() as db:
+            clear_expired(db, time.time())
+
+    def _note_url(self, url: str) -> None:
+        """`serve` says where it answers, for the links that commands print."""
+        with self._store.write() as db:
+            save_url(db, self._settings.public_url or url)
 
     async def _record_failures(self) -> None:
         try:

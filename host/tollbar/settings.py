@@ -69,6 +69,44 @@ class Limits(Section, frozen=True):
     store_seconds: Seconds = 10
 
 
+class Variable(Section, frozen=True):
+    """A value from the environment, written `{env = "NAME"}`."""
+
+    env: str
+    prefix: str = ""
+    secret: bool = True
+
+
+class SignInRule(Section, frozen=True, kw_only=True):
+    group: str | None = None
+    domain: str | None = None
+    emails: tuple[str, ...] | None = None
+    project: str = "default"
+    role: str
+
+    def __post_init__(self) -> None:
+        if sum(map(bool, (self.group, self.domain, self.emails))) != 1:
+            raise ValueError("a rule takes exactly one of group, domain and emails")
+        if self.role == "owner":
+            raise ValueError("no rule can make an owner")
+
+
+class SignIn(Section, frozen=True):
+    enabled: bool = True
+    issuer: str | None = None
+    client_id: str | None = None
+    client_secret: Variable | None = None
+    scopes: tuple[str, ...] | None = None
+    groups_claim: str = "groups"
+    rules: tuple[SignInRule, ...] = ()
+
+    def __post_init__(self) -> None:
+        if bool(self.issuer) != bool(self.client_id) or (self.rules and not self.issuer):
+            raise ValueError(
+                "a provider needs both issuer and client-id, and rules need a provider"
+            )
+
+
 class ProjectSettings(Section, frozen=True):
     packages: dict[str, dict[str, Any]] = {}
 
@@ -83,11 +121,39 @@ class Settings(Section, frozen=True):
     strict: bool = False
     log_format: Literal["text", "json"] = "text"
     log_level: Literal["debug", "info", "warning", "error"] = "info"
+    state_dir: str | None = None
+    allowed_origins: tuple[str, ...] = ()
+    sign_in: SignIn | None = None
     limits: Limits = Limits()
     packages: dict[str, dict[str, Any]] = {}
     projects: dict[str, ProjectSettings] = {}
     file: str | None = None
     """The file that these were read from, which no tool may reach. It is not a key."""
+
+    @property
+    def url(self) -> str:
+        """Where users reach the host, if it is served as these settings say."""
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        return (self.public_url or f"http://{host}:{self.port}").rstrip("/")
+
+    @property
+    def signs_in(self) -> bool:
+        return self.sign_in is None or self.sign_in.enabled
+
+    @property
+    def provider(self) -> SignIn | None:
+        return self.sign_in if self.sign_in and self.signs_in and self.sign_in.issuer else None
+
+    @property
+    def way_in(self) -> Literal["link", "provider"] | None:
+        return "provider" if self.provider else "link" if self.signs_in else None
+
+    @property
+    def state_folder(self) -> Path | None:
+        """For the encryption key. By default it lies beside a SQLite store, named after it."""
+        if self.state_dir:
+            return Path(self.state_dir)
+        return None if "://" in self.db else Path(f"{Path(expanduser(self.db)).resolve()}-state")  # noqa: PTH111
 
 
 def load_settings(config: str | PathLike[str] | Mapping[str, Any] | Settings | None) -> Settings:
@@ -124,7 +190,7 @@ def _read(path: Path) -> Settings:
     fields = parse_toml(text)
     settings = _converted(fields, text)
     places = {"file": str(path.absolute())}
-    for name in ("db", "workspace_root"):
+    for name in ("db", "workspace_root", "state_dir"):
         key = name.replace("_", "-")
         if (value := fields.get(key)) is None or "://" in value:
             continue

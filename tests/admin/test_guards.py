@@ -92,7 +92,7 @@ def test_the_system_must_say_whose_agent_it_provisions(office):
 
 def test_the_system_cannot_delegate(office):
     with pytest.raises(Forbidden, match="Only a minted session"):
-        FullAdmin(office.admin._desk).delegation.create(grants=["*=*:1"])
+        FullAdmin(office.admin._context).delegation.create(grants=["*=*:1"])
 
 
 @pytest.mark.parametrize("name", ["", "x" * 256, " ann", "a\nb"])

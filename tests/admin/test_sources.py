@@ -16,7 +16,7 @@ def admin(db, tmp_path):
     admin = Host(db, packages=[]).admin
     admin.sources.add("docs", tmp_path)
     yield admin
-    admin._desk.registry.store.close()
+    admin._context.registry.store.close()
 
 
 def test_a_source_is_added_restricted_and_removed_with_an_audit_trail(admin, tmp_path):
@@ -92,9 +92,9 @@ def test_an_unknown_source_or_rule_is_not_found(admin):
 
 
 def test_not_even_an_owner_manages_sources(admin, tmp_path):
-    index = admin._desk.index()
+    index = admin._context.index()
     owner = at_full_role(index.project.members["owner"], index)
-    sources = Admin(replace(admin._desk, caller=owner)).sources
+    sources = Admin(replace(admin._context, caller=owner)).sources
     for attempt in (
         sources.list,
         lambda: sources.add("new", tmp_path),

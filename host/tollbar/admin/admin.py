@@ -3,7 +3,9 @@
 from dataclasses import replace
 from os import PathLike
 
+from tollbar.admin.access import Access
 from tollbar.admin.agents import Agents
+from tollbar.admin.allowances import Allowances
 from tollbar.admin.context import AdminContext
 from tollbar.admin.explain.explainer import Explainer
 from tollbar.admin.features import Features
@@ -31,6 +33,7 @@ class Admin:
         self.members = Members(context)
         self.invitations = Invitations(context)
         self.roles = Roles(context)
+        self.allowances = Allowances(context)
         self.agents = Agents(context)
         self.sessions = Sessions(context)
         self.sources = Sources(context)
@@ -61,5 +64,6 @@ class FullAdmin(Admin):
         super().__init__(context)
         self.context = context
         self.delegation = Delegation(context)
+        self.access = Access(context)
         self.tasks = Tasks(context)
         self.log = Log(context)

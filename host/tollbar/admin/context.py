@@ -15,6 +15,7 @@ from tollbar.gate.caller import admit, unknown_session
 from tollbar.packages.index import Index
 from tollbar.packages.registry import Registry
 from tollbar.store import Connection, audit
+from tollbar.store.boots import last_url
 from tollbar.store.credentials import read_credential
 from tollbar.store.projects import (
     Agent,
@@ -63,6 +64,14 @@ class Transaction:
             raise NotFound(f"{self.project.id} has no agent {name[:255]!r}: see `{listing}`.")
         return self.project.agents[name]
 
+    def attended(self) -> Caller:
+        if self.caller is None or not self.caller.attended:
+            raise Forbidden(
+                "Only a person who has signed in to the workbench in a browser can do this. "
+                "A minted, delegated or client's token cannot."
+            )
+        return self.caller
+
     def holder_id(self, scope: str) -> str | None:
         """What the store keeps for a scope: its member's or agent's id, or `None` for `project`."""
         if scope == "project":
@@ -104,6 +113,8 @@ class AdminContext:
     gate: Gate
     project: str
     caller: Caller | None = None
+    base_url: str | None = None
+    """As the caller's request addressed the host."""
 
     def index(self) -> Index:
         """The project's packages. The first use imports them. Never call it inside `change`."""
@@ -115,6 +126,15 @@ class AdminContext:
 
     def live_workers(self, tx: Transaction) -> set[int]:
         return self.registry.store.live_workers(tx.db)
+
+    def require_sign_in(self) -> None:
+        if not self.registry.settings.signs_in:
+            raise Forbidden("This host does not sign people in itself.")
+
+    def url(self, db: Connection) -> str:
+        """Where people reach the host."""
+        settings = self.registry.settings
+        return (self.base_url or settings.public_url or last_url(db) or settings.url).rstrip("/")
 
     def require_system(self) -> None:
         if self.caller is not None:

@@ -1,12 +1,13 @@
-"""Invitations. One carries no credential: it becomes a membership at its user's first mint."""
+"""Invitations. One becomes a membership at its user's first sign-in or mint."""
 
 import time
 from collections.abc import Sequence
 from datetime import datetime
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from tollbar.admin.context import Section, Transaction, moment
+from tollbar.admin.links import Link, make_link
 from tollbar.admin.members import check_not_member
 from tollbar.advice import command
 from tollbar.errors import NotFound
@@ -25,7 +26,7 @@ from tollbar_sdk.errors import Forbidden
 LIFETIME_SECONDS = 7 * 24 * 3600
 
 
-class InvitationInfo(Struct, frozen=True, rename="camel"):
+class InvitationInfo(Struct, frozen=True, rename="camel", omit_defaults=True):
     user: str
     role: str
     invited_by: str
@@ -33,6 +34,8 @@ class InvitationInfo(Struct, frozen=True, rename="camel"):
 
     problem: str | None = None
     """Why it can no longer be accepted, if it cannot."""
+    link: str | None = None
+    """Only in the answer that made it."""
 
 
 def _info(tx: Transaction, invitation: Invitation) -> InvitationInfo:
@@ -57,7 +60,7 @@ class Invitations(Section):
         with self._context.read("project.members") as tx:
             return [_info(tx, each) for each in pending_invitations(tx.db, tx.project.id).values()]
 
-    def create(self, user: str, *, role: str) -> InvitationInfo:
+    def create(self, user: str, *, role: str, link: bool = False) -> InvitationInfo:
         """Replaces the user's earlier invitation, if the caller could withdraw that."""
         check_name(user, "user")
         check_name(role, "role")
@@ -74,7 +77,17 @@ class Invitations(Section):
             tx.record(
                 "invitation.create", user, role=role, **{"was": earlier.role} if earlier else {}
             )
-            return _info(tx, invitation)
+            return structs.replace(
+                _info(tx, invitation), link=self._link(tx, invitation) if link else None
+            )
+
+    def _link(self, tx: Transaction, invitation: Invitation) -> str:
+        tx.attended()
+        self._context.require_sign_in()
+        if self._context.registry.settings.provider:
+            raise Forbidden("People sign in at the provider here, so an invitation has no link.")
+        link = Link(tx.project.id, invitation=invitation)
+        return make_link(tx.db, self._context.url(tx.db), link, invitation.expires_at)
 
     def remove(self, user: str) -> None:
         with self._context.change("project.members", revises=False) as tx:

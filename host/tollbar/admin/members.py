@@ -1,15 +1,20 @@
 """Members."""
 
+import re
+import time
 from collections.abc import Sequence
 
 from msgspec import Struct, structs
 
 from tollbar.admin.context import AdminContext, Section, Transaction
+from tollbar.admin.links import LINK_SECONDS, Link, make_link
 from tollbar.admin.roles import OWNER
 from tollbar.advice import command
-from tollbar.errors import Conflict
+from tollbar.errors import Conflict, InvalidRequest
 from tollbar.store import Connection, new_id
-from tollbar.store.members import delete_holder, save_member
+from tollbar.store.base import Where
+from tollbar.store.credentials import revoke_credentials, select_credentials
+from tollbar.store.members import delete_holder, note_removal, save_member
 from tollbar.store.projects import Member, check_distinct, check_name, scope_of
 from tollbar_sdk.errors import Forbidden
 
@@ -18,6 +23,8 @@ class MemberInfo(Struct, frozen=True, rename="camel"):
     user: str
     role: str
     priority: int
+    email: str | None = None
+    suspended: bool = False
 
 
 class Removal(Struct, frozen=True, rename="camel"):
@@ -43,7 +50,7 @@ class Members(Section):
     def list(self) -> Sequence[MemberInfo]:
         with self._context.read("project.members", "project.roles") as tx:
             members = sorted(tx.project.members.values(), key=lambda member: member.name)
-            return [_info(tx, member.name, member.role) for member in members]
+            return [_info(tx, member) for member in members]
 
     def assignable_roles(self) -> Sequence[str]:
         """The defined roles that the caller may give, strongest first."""
@@ -51,16 +58,44 @@ class Members(Section):
             roles = sorted(tx.project.roles.values(), key=lambda role: (role.priority, role.name))
             return [role.name for role in roles if tx.outranks(role.priority)]
 
-    def add(self, user: str, *, role: str) -> MemberInfo:
+    def add(self, user: str, *, role: str, email: str | None = None) -> MemberInfo:
         """The system adds a member at once; a caller invites."""
         self._context.require_system()
         check_name(user, "user")
         check_name(role, "role")
         with self._context.change() as tx:
             check_not_member(tx, user)
-            insert_member(tx.db, tx.project.id, user, role)
-            tx.record("member.add", user, role=role)
-            return _info(tx, user, role)
+            member = insert_member(
+                tx.db, tx.project.id, user, role, _checked_email(tx, user, email)
+            )
+            tx.record("member.add", user, role=role, **{"email": member.email} if email else {})
+            return _info(tx, member)
+
+    def set_email(self, user: str, email: str | None) -> MemberInfo:
+        """Whoever next signs in at the provider with that address becomes this member."""
+        self._context.require_system()
+        with self._context.change() as tx:
+            old, email = tx.member(user), _checked_email(tx, user, email)
+            member = structs.replace(old, email=email, person=None, suspended=0, ruled=0)
+            save_member(tx.db, tx.project.id, member)
+            if old.person:
+                # The person who was this member must not stay signed in as them.
+                theirs = Where("consent IS NOT NULL").among("holder", _with_agents(tx, old))
+                ids = [each.id for each in select_credentials(tx.db, theirs)]
+                revoke_credentials(tx.db, tx.project.id, "id", ids)
+            if member != old:
+                tx.record("member.set-email", user, email=email, was=old.email)
+            return _info(tx, member)
+
+    def link(self, user: str, *, url: str | None = None) -> str:
+        """A link that signs the member in, once, within a day. `url` is where the host is."""
+        self._context.require_system()
+        self._context.require_sign_in()
+        with self._context.change(revises=False) as tx:
+            link = Link(tx.project.id, tx.member(user).id)
+            tx.record("member.link", user)
+            url = url or self._context.url(tx.db)
+            return make_link(tx.db, url, link, time.time() + LINK_SECONDS)
 
     def set_role(self, user: str, role: str) -> MemberInfo:
         check_name(role, "role")
@@ -70,7 +105,7 @@ class Members(Section):
             save_member(tx.db, tx.project.id, structs.replace(member, role=role, ruled=0))
             if role != member.role:
                 tx.record("member.set-role", user, role=role, was=member.role)
-            return _info(tx, user, role)
+            return _info(tx, structs.replace(member, role=role))
 
     def remove(self, user: str) -> None:
         """Also ends their sessions, agents and invitations."""
@@ -80,11 +115,32 @@ class Members(Section):
                 if agent.member == member.id:
                     delete_holder(tx.db, tx.project.id, agent)
             delete_holder(tx.db, tx.project.id, member)
+            for who in filter(None, (member.person, member.email, member.name.lower())):
+                note_removal(tx.db, tx.project.id, who)
             tx.record("member.remove", user, was=member.role)
 
 
-def _info(tx: Transaction, user: str, role: str) -> MemberInfo:
-    return MemberInfo(user, role, tx.project.role(role).priority)
+def _info(tx: Transaction, member: Member) -> MemberInfo:
+    priority = tx.project.role(member.role).priority
+    return MemberInfo(member.name, member.role, priority, member.email, bool(member.suspended))
+
+
+def _with_agents(tx: Transaction, member: Member) -> Sequence[str]:
+    return [member.id, *(a.id for a in tx.project.agents.values() if a.member == member.id)]
+
+
+def check_email(email: str) -> str:
+    if not (re.fullmatch(r"[^\s@]{1,64}@[^\s@]{1,190}", email) and email.isprintable()):
+        raise InvalidRequest(f"{email[:80]!r} is not an email address: write name@example.com.")
+    return email.lower()
+
+
+def _checked_email(tx: Transaction, user: str, email: str | None) -> str | None:
+    email = None if email is None else check_email(email)
+    for other in tx.project.members.values():
+        if email and other.name != user and email == (other.email or other.name.lower()):
+            raise Conflict(f"The member {other.name!r} already has that address.")
+    return email
 
 
 def changeable(tx: Transaction, user: str, new_role: str | None) -> Member:
@@ -106,7 +162,9 @@ def check_not_member(tx: Transaction, user: str) -> None:
     check_distinct(user, tx.project.members, "member")
 
 
-def insert_member(db: Connection, project: str, user: str, role: str) -> Member:
-    member = Member(new_id(), user, role)
+def insert_member(
+    db: Connection, project: str, user: str, role: str, email: str | None = None
+) -> Member:
+    member = Member(new_id(), user, role, email)
     save_member(db, project, member)
     return member

@@ -94,7 +94,7 @@ class Roles(Section):
         # Default grants merge first, or they would undo this revoke later.
         self._context.index()
         with self._context.change("project.roles") as tx:
-            old = _defined(tx, name)
+            old = defined_role(tx, name)
             priority = old.priority if priority is None else _checked_priority(priority)
             tx.check_priority(old.priority, priority)
             if name == OWNER and (added or removed):
@@ -115,7 +115,7 @@ class Roles(Section):
 
     def delete(self, name: str) -> None:
         with self._context.change("project.roles") as tx:
-            tx.check_priority(_defined(tx, name).priority)
+            tx.check_priority(defined_role(tx, name).priority)
             if name in BUILT_IN_ROLES:
                 raise Forbidden(f"The role {name} is built in, so it cannot be deleted.")
             if _is_carried(tx, name):
@@ -141,7 +141,7 @@ class Roles(Section):
         }
 
 
-def _defined(tx: Transaction, name: str) -> Role:
+def defined_role(tx: Transaction, name: str) -> Role:
     if name not in tx.project.roles:
         listing = command(tx.project.id, "role list")
         raise NotFound(f"There is no role {name[:255]!r}: see `{listing}`.")

@@ -85,8 +85,7 @@ def connect(
 
 def base_url(url: str | None, settings: Settings) -> str:
     if url is None:
-        host = f"[{settings.host}]" if ":" in settings.host else settings.host
-        url = settings.public_url or f"http://{host}:{settings.port}"
+        url = settings.url
     try:
         Address(url)
     except SetupError:

@@ -3,6 +3,7 @@
 import signal
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, suppress
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -15,6 +16,7 @@ from tollbar.cli.serve import port_option
 from tollbar.settings import Settings
 from tollbar.store import store_at
 from tollbar.store.boots import last_boot
+from tollbar.store.credentials import attend
 
 TOKEN_SECONDS = 30 * 24 * 3600
 
@@ -45,11 +47,11 @@ def demo(path: str | None, port: int | None, config: str | None) -> int:
             limits=given.limits,
             packages=given.packages,
         )
-        tokens = _populate(settings)
+        member, tokens = _populate(settings)
 
         def welcome(url: str) -> None:
             with suppress(BrokenPipeError):
-                write(answer, "".join(f"{line}\n" for line in _directions(url, tokens)))
+                write(answer, "".join(f"{line}\n" for line in _directions(url, member, tokens)))
             # The log has said so already, but the directions have just pushed that off the screen.
             for id in _quarantined(settings):
                 warn(f"{id} is quarantined, so nobody gets it: the cause is in the log above.")
@@ -67,19 +69,21 @@ def _unwind_on_signals(stack: ExitStack) -> None:
         stack.callback(signal.signal, signal.SIGHUP, signal.SIG_DFL)
 
 
-def _populate(settings: Settings) -> dict[str, str]:
-    """A token for each role, strongest first. Each user is named after their role."""
+def _populate(settings: Settings) -> tuple[str, dict[str, str]]:
+    """An agent's token, and an attended one for each role. Users are named after their roles."""
     with open_admin(settings, create=True) as admin:
         admin.projects.create(DEFAULT_PROJECT, owner="owner")
         roles = admin.members.assignable_roles()
         for role in roles[1:]:
             admin.members.add(role, role=role)
-        return {
-            role: admin.sessions.mint(
-                user=role, episode="demo", grants=["*=*:unlimited"], ttl=TOKEN_SECONDS
-            ).token
-            for role in roles
-        }
+        mint = partial(
+            admin.sessions.mint, episode="demo", grants=["*=*:unlimited"], ttl=TOKEN_SECONDS
+        )
+        for_people = {role: mint(user=role) for role in roles}
+        with admin.context.change(revises=False) as tx:
+            for minted in for_people.values():
+                attend(tx.db, minted.credential_id)
+        return mint(user="member").token, {role: each.token for role, each in for_people.items()}
 
 
 def _quarantined(settings: Settings) -> list[str]:
@@ -90,8 +94,8 @@ def _quarantined(settings: Settings) -> list[str]:
     return list(boot.quarantined) if boot else []
 
 
-def _directions(url: str, tokens: Mapping[str, str]) -> Iterator[str]:
-    header = f"Authorization: Bearer {tokens['member']}"
+def _directions(url: str, member: str, tokens: Mapping[str, str]) -> Iterator[str]:
+    header = f"Authorization: Bearer {member}"
     yield ""
     yield f"The Tollbar demo is at {url}. Ctrl-C stops it and deletes its data."
     yield ""
@@ -105,7 +109,7 @@ def _directions(url: str, tokens: Mapping[str, str]) -> Iterator[str]:
     yield "Or see over HTTP what a member can use:"
     yield f'  curl -H "{header}" {url}/v1/catalog'
     yield ""
-    yield "Or open the workbench in any role; each link's token works for MCP and HTTP too:"
+    yield "Or open the workbench in any role. After that, a client needs only the URL:"
     for role, token in tokens.items():
         yield f"  {role:<8} {url}/workbench#token={token}"
     yield ""

@@ -1,13 +1,20 @@
 """`member`."""
 
+from operator import attrgetter
+
 import click
 
 from tollbar.admin import Admin
+from tollbar.admin.admin import FullAdmin
 from tollbar.admin.members import MemberInfo
-from tollbar.cli.options import administers, json_option, quoted
+from tollbar.cli.connect import base_url
+from tollbar.cli.options import administers, filled, json_option, quoted
 from tollbar.cli.output import say, say_listing, warn
 from tollbar.cli.root import Group
+from tollbar.cli.terminal import confirm
+from tollbar.cli.token_file import TokenFile
 from tollbar.store.projects import UNDEFINED_PRIORITY
+from tollbar_sdk.errors import Forbidden
 
 
 @click.group(cls=Group)
@@ -18,10 +25,11 @@ def member() -> None:
 @member.command()
 @click.argument("user")
 @click.option("--role", metavar="ROLE", required=True, help="Such as member or viewer.")
+@click.option("--email", metavar="ADDRESS", help="By which the sign-in provider knows them.")
 @administers
-def add(admin: Admin, user: str, role: str) -> None:
+def add(admin: Admin, user: str, role: str, email: str | None) -> None:
     """Make USER a member."""
-    added = admin.members.add(user, role=role)
+    added = admin.members.add(user, role=role, email=email)
     say(f"Added {user} as {role}.")
     _warn_if_undefined(admin, added)
 
@@ -59,16 +67,52 @@ def remove(admin: Admin, user: str) -> None:
         )
 
 
+@member.command()
+@click.argument("user")
+@click.argument("email")
+@administers
+def set_email(admin: Admin, user: str, email: str) -> None:
+    """Let whoever signs in at the provider with EMAIL become USER."""
+    say(f"{user} now has the address {admin.members.set_email(user, email).email}.")
+
+
+@member.command()
+@click.argument("user")
+@click.option(
+    "--url", metavar="URL", callback=filled, help="Where the host is.  [default: as served]"
+)
+@click.option("--out", metavar="FILE", callback=filled, help="Write the link here, as mode 0600.")
+@administers
+def link(admin: FullAdmin, user: str, url: str | None, out: str | None) -> None:
+    """Ask on the terminal, then print a link that signs USER in once."""
+    context = admin.context
+    url = url and base_url(url, context.registry.settings)
+    deliver = TokenFile(out, context.registry.store.path).save if out else say
+    context.require_sign_in()
+    with context.read() as tx:
+        before = tx.member(user)
+    shown = [
+        f"Whoever opens it within a day signs in as {user} ({before.role}) in {context.project}."
+    ]
+    if not confirm(shown, "Make this link?", "A sign-in link", "members.link"):
+        raise Forbidden("No link was made: run it again and answer y to make one.")
+    with context.read() as tx:
+        if tx.member(user) != before:
+            raise Forbidden("The member changed meanwhile, so no link was made: run it again.")
+    deliver(admin.members.link(user, url=url))
+    if out:
+        say(f"Wrote the link to {out}.")
+
+
 @member.command("list")
 @json_option
 @administers
 def list_members(admin: Admin, as_json: bool) -> None:
     """List the members."""
-    say_listing(
-        admin.members.list(),
-        {"user": lambda m: m.user, "role": lambda m: m.role, "priority": lambda m: m.priority},
-        as_json,
-    )
+    members = admin.members.list()
+    columns = ["user", "role", "priority"]
+    columns += [name for name in ("email", "suspended") if any(map(attrgetter(name), members))]
+    say_listing(members, {name: attrgetter(name) for name in columns}, as_json)
 
 
 def _warn_if_undefined(admin: Admin, member: MemberInfo) -> None:

@@ -2,7 +2,8 @@
 
 import click
 
-from tollbar.admin import Admin
+from tollbar.admin.admin import FullAdmin
+from tollbar.admin.members import check_email
 from tollbar.advice import command, store_flags
 from tollbar.cli.options import (
     DEFAULT_PROJECT,
@@ -11,31 +12,45 @@ from tollbar.cli.options import (
     db_option,
     filled,
     open_admin,
+    quoted,
     read_settings,
     store_options,
 )
-from tollbar.cli.output import counted, say, warn
+from tollbar.cli.output import counted, note, say, warn
+from tollbar.cli.terminal import has_terminal, tell
 from tollbar.store import store_at
 from tollbar.store.projects import check_name
+from tollbar.store.secrets import one_sealed_value
 
 
 @click.command()
 @click.option("--owner", metavar="NAME", help="The project's first owner.  [default: owner]")
+@click.option("--email", metavar="ADDRESS", help="By which the sign-in provider knows the owner.")
 @store_options
-def init(owner: str | None, db: str | None, project: str | None, config: str | None) -> None:
+def init(
+    owner: str | None, email: str | None, db: str | None, project: str | None, config: str | None
+) -> None:
     """Create the store, a project and its owner. On an existing store, migrate it."""
     first = check_name("owner" if owner is None else owner, "user")
+    email = email and check_email(email)
     settings, id = read_settings(config, db=db), project or DEFAULT_PROJECT
     name = store_at(settings.db).name
     with open_admin(settings, id, create=True) as admin:
         found = {each.id: each.members for each in admin.projects.list()}
         if not found or (project and project not in found):
             admin.projects.create(id, owner=first)
+            if email:
+                admin.members.set_email(first, email)
             say(f"Created the project {id} in {name}, with the owner {first}.")
+            if not found and settings.signs_in and not settings.provider and has_terminal():
+                link = admin.members.link(first)
+                tell(f"Once `tollbar serve` runs, this link signs {first} in, within a day:", link)
             return
         held = ", ".join(f"{id} ({counted(members, 'member')})" for id, members in found.items())
         say(f"The store {name} is up to date, and has {counted(len(found), 'project')}: {held}.")
         members = admin.members.list() if id in found else ()
+        if email:
+            warn(f"--email is only for a new project: use {quoted('member set-email')}.")
         if owner and not any((each.user, each.role) == (owner, "owner") for each in members):
             warn(f"--owner is only for a new project: make {owner} one with `tollbar member`.")
 
@@ -43,10 +58,13 @@ def init(owner: str | None, db: str | None, project: str | None, config: str | N
 @click.command()
 @click.argument("file", callback=filled)
 @administers
-def backup(admin: Admin, file: str) -> None:
+def backup(admin: FullAdmin, file: str) -> None:
     """Copy the whole store to FILE. It is safe while the host runs."""
     admin.backup(file)
     say(f"Backed up the store to {file}.")
+    with admin.context.registry.store.read() as db:
+        if one_sealed_value(db):
+            note("The encryption key is not in the backup: keep a copy of it somewhere else.")
 
 
 @click.command()

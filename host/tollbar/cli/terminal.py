@@ -11,7 +11,23 @@ from tollbar_sdk.errors import Forbidden
 KEYBOARD, SCREEN = ("CONIN$", "CONOUT$") if sys.platform == "win32" else ("/dev/tty", "/dev/tty")
 
 
-def confirm(lines: Sequence[str], question: str) -> bool:
+def has_terminal() -> bool:
+    try:
+        with Path(KEYBOARD).open() as keyboard:
+            return keyboard.isatty()
+    except OSError:
+        return False
+
+
+def tell(*lines: str) -> None:
+    """For what only the person may read, and no pipe or log."""
+    with Path(SCREEN).open("w") as screen:
+        write(screen, "".join(f"{plain(line)}\n" for line in lines))
+
+
+def confirm(
+    lines: Sequence[str], question: str, act: str = "Minting", function: str = "sessions.mint"
+) -> bool:
     with ExitStack() as stack:
         try:
             keyboard = stack.enter_context(Path(KEYBOARD).open(errors="replace"))
@@ -20,8 +36,8 @@ def confirm(lines: Sequence[str], question: str) -> bool:
             screen = None
         if screen is None:
             raise Forbidden(
-                "Minting needs a person's answer, and there is no controlling terminal: run it in "
-                "one, or mint from Python with host.admin.sessions.mint."
+                f"{act} needs a person's answer, and there is no controlling terminal: run it in "
+                f"one, or do it from Python with host.admin.{function}."
             )
         write(screen, "".join(f"{plain(line)}\n" for line in lines) + f"{question} [y/N] ")
         answer = ""

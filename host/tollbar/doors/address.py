@@ -2,6 +2,8 @@
 
 import ipaddress
 import re
+from collections.abc import Iterable
+from contextlib import suppress
 from functools import lru_cache
 from urllib.parse import quote, unquote, urlsplit
 
@@ -11,6 +13,22 @@ from tollbar.errors import SetupError
 from tollbar_sdk.errors import Forbidden
 
 _OWN_PATH = re.compile(r"/(mcp|a2a|v1|packages|workbench|auth|\.well-known)(/|$)")
+
+
+_FOR_CLIENTS = re.compile(
+    r"/(mcp|a2a|v1|packages|\.well-known)(/|$)|/auth/(token|register|revoke)$"
+)
+"""The paths that take no cookie."""
+
+
+def _checked_origin(origin: str) -> bytes:
+    if not re.fullmatch(
+        r"[a-z][a-z0-9+.-]*://[a-z0-9.:\[\]-]+", text := origin.lower().rstrip("/")
+    ):
+        raise SetupError(
+            f"allowed-origins cannot hold {origin!r}: name each site, as in https://app.example.com."
+        )
+    return text.encode()
 
 
 def header_values(scope: Scope, name: bytes) -> list[bytes]:
@@ -24,15 +42,29 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost"
 
 
-@lru_cache(maxsize=64)
-def _names_loopback(authority: bytes) -> bool:
+def _host_of(authority: bytes) -> str:
     name, colon, port = authority.decode("latin-1").rpartition(":")
     host = name if colon and port.isdigit() else name + colon + port
-    return is_loopback(host.removeprefix("[").removesuffix("]"))
+    return host.removeprefix("[").removesuffix("]")
+
+
+@lru_cache(maxsize=64)
+def _names_loopback(authority: bytes) -> bool:
+    return is_loopback(_host_of(authority))
+
+
+def _is_health_check(scope: Scope, authority: bytes) -> bool:
+    """A load balancer asks by IP address, or with no Host at all. DNS rebinding can do neither."""
+    if scope["path"].removeprefix(scope.get("root_path", "")) != "/v1/health":
+        return False
+    with suppress(ValueError):
+        return not authority or not ipaddress.ip_address(_host_of(authority)).is_unspecified
+    return False
 
 
 class Address:
-    def __init__(self, public_url: str | None) -> None:
+    def __init__(self, public_url: str | None, allowed_origins: Iterable[str] = ()) -> None:
+        self._allowed = {_checked_origin(each) for each in allowed_origins}
         self._public_url = public_url and public_url.rstrip("/")
         self._hosts: set[bytes] = set()
         self._origin = b""
@@ -58,9 +90,17 @@ class Address:
             self._origin = url.scheme.encode() + b"://" + netloc
             self._prefix = unquote(url.path)
 
+    def allowed_origin(self, scope: Scope) -> bytes | None:
+        """The request's origin, if it is another site's that may call this path."""
+        if not self._allowed:
+            return None
+        origin = b",".join(header_values(scope, b"origin"))
+        path = scope["path"].removeprefix(scope.get("root_path", ""))
+        return origin if origin.lower() in self._allowed and _FOR_CLIENTS.match(path) else None
+
     def check(self, scope: Scope) -> None:
         host = b",".join(header_values(scope, b"host")).lower()
-        if host not in self._hosts and not _names_loopback(host):
+        if host not in self._hosts and not (_names_loopback(host) or _is_health_check(scope, host)):
             raise Forbidden(
                 "This host does not answer to that Host header: behind a proxy, give its URL to "
                 "`tollbar serve --public-url`, or to Host(public_url=...)."
@@ -70,10 +110,11 @@ class Address:
                 b"http://" + host,
                 b"https://" + host,
             )
-            if not own and not (self._origin and origin.lower() == self._origin):
+            own = own or bool(self._origin and origin.lower() == self._origin)
+            if not (own or self.allowed_origin(scope)):
                 raise Forbidden(
                     "Requests from that Origin are refused: only the host's own pages, at its "
-                    "--public-url, may call it from a browser."
+                    "--public-url, and those in allowed-origins may call it from a browser."
                 )
 
     def below_prefix(self, scope: Scope) -> Scope:

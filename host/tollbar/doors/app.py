@@ -6,11 +6,12 @@ from contextlib import AbstractAsyncContextManager
 from typing import Any
 
 from starlette.requests import ClientDisconnect
+from starlette.responses import Response
 from starlette.routing import BaseRoute, Route, Router
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from tollbar.doors import a2a, mcp, rest, workbench
-from tollbar.doors.address import Address
+from tollbar.doors import a2a, auth, mcp, rest, workbench
+from tollbar.doors.address import Address, header_values
 from tollbar.doors.http import error_response
 from tollbar.doors.memory_budget import MemoryBudget
 from tollbar.doors.occupancy import STAY, Stay
@@ -51,7 +52,8 @@ class App:
         return self._router.routes if self._router else []
 
     def open(self, services: Services) -> None:
-        routes = [route for door in (mcp, a2a, workbench, rest) for route in door.routes(services)]
+        doors = (mcp, a2a, workbench, auth, rest)
+        routes = [route for door in doors for route in door.routes(services)]
         self._router = Router(routes, redirect_slashes=False)
         self._fixed = {
             route.path: route.app
@@ -75,7 +77,8 @@ class App:
             await send({"type": "websocket.close"})
 
     async def _request(self, scope: Scope, receive: Receive, send: Send) -> None:
-        started = False
+        scope = self._address.below_prefix(scope)
+        started, origin = False, self._address.allowed_origin(scope)
         stay = scope[STAY] = Stay()
         upload = Upload(scope, receive, self._body_seconds, self._memory_budget)
 
@@ -86,22 +89,22 @@ class App:
                 message["headers"] = headers = list(message.get("headers", ()))
                 given = dict(headers)
                 headers += [header for header in DEFAULT_HEADERS if header[0] not in given]
+                headers += _cors_headers(scope, origin) if origin else ()
                 if upload.blocks_connection:
                     # Hypercorn hangs up then. Unwarned, a client would lose its next request.
                     headers.append((b"connection", b"close"))
             await send(message)
 
         try:
-            scope = self._address.below_prefix(scope)
-            # A load balancer addresses the health check by IP, and it reveals nothing.
-            if scope["path"].removeprefix(scope.get("root_path", "")) != "/v1/health":
-                self._address.check(scope)
+            self._address.check(scope)
             if self._router is None:
                 raise Unavailable(
                     "The host is not running: enter `async with host`, "
                     "or run the lifespan of `host.app`."
                 )
             door = None if scope.get("root_path") else self._fixed.get(scope["path"])
+            if origin and header_values(scope, b"access-control-request-method"):
+                door = Response(status_code=204)
             await (door or self._router)(scope, upload.receive, reply)
         except ClientDisconnect:
             pass
@@ -131,3 +134,16 @@ class App:
             raise
         else:
             await send({"type": "lifespan.shutdown.complete"})
+
+
+def _cors_headers(scope: Scope, origin: bytes) -> list[tuple[bytes, bytes]]:
+    """Never with credentials: a client sends its token itself."""
+    asked = b",".join(header_values(scope, b"access-control-request-headers"))
+    return [
+        (b"access-control-allow-origin", origin),
+        (b"access-control-allow-methods", b"GET, POST, PUT, PATCH, DELETE"),
+        (b"access-control-allow-headers", asked or b"authorization"),
+        (b"access-control-expose-headers", b"*"),
+        (b"access-control-max-age", b"600"),
+        (b"vary", b"Origin"),
+    ]

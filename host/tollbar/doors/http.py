@@ -27,11 +27,14 @@ BEARER = re.compile(rb"bearer +([!-~]+) *", re.IGNORECASE)
 """Wider than RFC 6750, because the tokens of products' own logins hold `:` and `|` too."""
 
 
-async def sign_in(services: Services, scope: Scope) -> Caller:
-    """The request's caller. Only this one header carries a credential."""
+async def sign_in(services: Services, scope: Scope, *, counted: bool = True) -> Caller:
+    """The request's caller. Only this one header carries a credential.
+
+    `counted` says whether a failure goes into the audit trail's count.
+    """
     values = header_values(scope, b"authorization")
     if len(values) == 1 and (match := BEARER.fullmatch(values[0])):
-        caller = await services.authenticator.resolve(match[1].decode())
+        caller = await services.authenticator.resolve(match[1].decode(), counted=counted)
         services.occupancy.enter(scope, caller.owner)
         return caller
     error = (
@@ -39,7 +42,8 @@ async def sign_in(services: Services, scope: Scope) -> Caller:
         if values
         else SessionAbsent("This needs a token: send `Authorization: Bearer <token>`.")
     )
-    services.authenticator.failures.count(error)
+    if counted:
+        services.authenticator.failures.count(error)
     raise error
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from tollbar.admin.admin import FullAdmin
 from tollbar.admin.context import AdminContext
@@ -13,6 +13,9 @@ from tollbar.doors.occupancy import Occupancy
 from tollbar.gate import Authenticator, Caller, Gate
 from tollbar.settings import Settings
 from tollbar.store import Store
+
+if TYPE_CHECKING:
+    from tollbar.signin.people import People
 
 T = TypeVar("T")
 
@@ -26,12 +29,15 @@ class Services:
     gate: Gate
     calls: Calls
     occupancy: Occupancy
+    people: "People | None"
+    """Single sign-on, if there is a provider."""
+    authorization_server: str | None
+    """That of a product which embeds the host."""
 
-    def admin(self, caller: Caller) -> FullAdmin:
+    def admin(self, caller: Caller, base_url: str | None = None) -> FullAdmin:
         """Administration as this caller. Its functions block, so use `in_thread`."""
-        return FullAdmin(
-            AdminContext(self.calls.registry, self.gate, caller.session.project_id, caller)
-        )
+        project = caller.session.project_id
+        return FullAdmin(AdminContext(self.calls.registry, self.gate, project, caller, base_url))
 
     def in_thread(self, caller: Caller, work: Callable[..., T], *arguments: Any) -> Awaitable[T]:
         return self.occupancy.in_thread(caller.owner, partial(work, *arguments))

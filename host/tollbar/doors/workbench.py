@@ -10,6 +10,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
+from tollbar.doors.http import json_response
 from tollbar.doors.services import Services
 from tollbar.errors import NotFound
 
@@ -47,7 +48,7 @@ class Workbench:
         files = {
             f"/{path.relative_to(STATIC).as_posix()}": _file(path, path.read_bytes())
             for path in STATIC.rglob("*")
-            if path.suffix in MEDIA_TYPES
+            if path.suffix in MEDIA_TYPES and path.name != "auth.html"
         }
         # Links are relative, so the page needs no redirect and no knowledge of its prefix.
         page = files["/"] = files.pop("/index.html")
@@ -80,6 +81,25 @@ def _reply(request: Request, file: File) -> Response:
     return Response(file.body, headers=file.headers, media_type=file.media_type)
 
 
+def sign_in_page(status: int) -> Response:
+    """The one page behind a link, a consent and the provider's answer. It lies in `/auth/`."""
+    body = (STATIC / "auth.html").read_bytes()
+    headers = {
+        "Content-Security-Policy": PAGE_POLICY,
+        "X-Frame-Options": "DENY",
+        "Referrer-Policy": "same-origin",
+    }
+    return Response(body, status, headers, "text/html")
+
+
 def routes(services: Services) -> list[BaseRoute]:
     workbench = Workbench()
-    return [Route("/workbench", workbench.page), Route("/workbench/{path:path}", workbench.file)]
+
+    async def way_in(request: Request) -> Response:
+        return json_response({"way": services.settings.way_in})
+
+    return [
+        Route("/workbench", workbench.page),
+        Route("/workbench/sign-in.json", way_in),
+        Route("/workbench/{path:path}", workbench.file),
+    ]

@@ -31,7 +31,9 @@ class Authenticator:
         self._authenticate = authenticate
         self.failures = FailedSignIns(registry.store)
 
-    async def resolve(self, token: str) -> Caller:
+    async def resolve(self, token: str, *, counted: bool = True) -> Caller:
+        if not counted:
+            return await self._resolve(token)
         try:
             return await self._resolve(token)
         except (InvalidSession, SessionUnknown) as error:

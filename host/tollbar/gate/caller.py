@@ -130,6 +130,11 @@ def admit(credential: Credential, index: Index, identity: Identity | None = None
     if credential.has_expired(time.time()):
         remedy = "sign in again" if credential.consent else "ask the operator for a new one"
         raise SessionExpired(f"This token has expired: {remedy}.")
+    holder = None if identity else index.project.holders.get(credential.holder)
+    if holder and index.project.member_of(holder).suspended:
+        raise SessionUnknown(
+            "This token's member is suspended until the provider accepts them: sign in again."
+        )
     return derive(credential, index, identity)
 
 

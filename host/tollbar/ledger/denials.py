@@ -2,7 +2,7 @@
 
 import time
 
-BURST = 300
+BURST = 1000
 PER_SECOND = 0.1
 REMEMBERED = 10_000
 

@@ -15,6 +15,7 @@ from typing import Any
 
 from tollbar.errors import SetupError, Unavailable
 from tollbar.host import Host
+from tollbar.server.binding import url_of
 from tollbar.server.clients import Clients
 from tollbar.server.exporting import exporting
 from tollbar.server.logs import logging_to_stderr
@@ -93,6 +94,7 @@ async def _serve(
         # What boot made lives as long as the process, so no collection need walk it again.
         gc.freeze()
         try:
+            host._note_url(url_of(listener))
             await clients.accept(listener)
             ready()
             await stop.wait()

@@ -50,3 +50,13 @@ def stuck_threads(db: Connection, live_workers: set[int]) -> Counter[str]:
 def write_probe(db: Connection, *, large: bool) -> None:
     """A write that shows whether the store takes any. A full disk may still take a small one."""
     set_meta(db, "probe", os.urandom(32 * 1024 if large else 8).hex())
+
+
+def save_url(db: Connection, url: str) -> None:
+    set_meta(db, "url", url)
+
+
+def last_url(db: Connection) -> str | None:
+    """Where `serve` last answered, for the links that commands print."""
+    url: str | None = db.value("SELECT value FROM meta WHERE key = 'url'")
+    return url

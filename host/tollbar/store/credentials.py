@@ -143,6 +143,11 @@ def save_credential(db: Connection, credential: Credential) -> None:
     db.insert("credentials", **row)
 
 
+def attend(db: Connection, id: str) -> None:
+    """Only for the demo, whose links stand in for a sign-in."""
+    db.run("UPDATE credentials SET attended = 1 WHERE id = ?", id)
+
+
 def extend_credential(db: Connection, id: str, expires_at: float) -> None:
     db.run("UPDATE credentials SET expires_at = ? WHERE id = ?", expires_at, id)
 

@@ -69,3 +69,8 @@ def episodes_of(project: str, holder: str) -> Where:
         for table in ("usage", "credentials")
     )
     return Where(f"id IN ({either})", [project, holder] * 2)
+
+
+def last_call(db: Connection, episode: str) -> float | None:
+    at: float | None = db.value("SELECT MAX(started_at) FROM receipts WHERE episode = ?", episode)
+    return at

@@ -1,28 +1,55 @@
 // The host's public HTTP API. No other module sees the token again once it is set.
 
+import { auth, isSignedIn } from "./browser.js";
 import { forPeople } from "./parts/messages.js";
 
 export const root = new URL("../", import.meta.url);
 export const events = new EventTarget();
 
 const KEY = `tollbar token ${root.pathname}`;
+const ACCOUNT = `tollbar account ${root.pathname}`;
 let token = null;
+/** Who the token is, if the browser's sign-in gave it and so can renew it. */
+export let account = null;
 try {
   token = sessionStorage.getItem(KEY);
+  account = JSON.parse(sessionStorage.getItem(ACCOUNT));
 } catch {
   // Where storage is blocked, the token lasts until the page is reloaded.
 }
 
 export const hasToken = () => token !== null;
 
-export function setToken(value) {
-  token = value;
+export function setToken(value, from = null) {
+  [token, account] = [value, from];
   try {
+    sessionStorage.setItem(ACCOUNT, JSON.stringify(from));
     if (value === null) sessionStorage.removeItem(KEY);
     else sessionStorage.setItem(KEY, value);
   } catch {
     // As above.
   }
+}
+
+/** Resolves to a token of the browser's sign-in and its account, or `null` if it has none. */
+export async function fromBrowser(project) {
+  if (!isSignedIn()) return null;
+  try {
+    const { token: value, ...from } = await auth("session", { project });
+    return [value, from];
+  } catch (error) {
+    if (error.kind === "SessionAbsent" || error.kind === "NotFound") return null;
+    throw error;
+  }
+}
+
+let renewing = null;
+
+/** Never as someone else, whom another tab may have signed in meanwhile. */
+async function renew() {
+  const { project, user } = account;
+  const fresh = await (renewing ??= fromBrowser(project).finally(() => (renewing = null)));
+  if (fresh?.[1].user === user && account) setToken(...fresh);
 }
 
 export class ApiError extends Error {
@@ -39,7 +66,8 @@ export function path(parts, ...values) {
   return String.raw(parts, ...values.map(encodeURIComponent));
 }
 
-async function request(method, place, { query = {}, body, headers, sent = token } = {}) {
+async function request(method, place, asked = {}) {
+  const { query = {}, body, headers, sent = token } = asked;
   if (sent === null) {
     events.dispatchEvent(new Event("signed-out"));
     throw new ApiError(forPeople("SessionUnknown", ""));
@@ -59,6 +87,10 @@ async function request(method, place, { query = {}, body, headers, sent = token 
     throw new ApiError(`The host did not answer. ${advice}`, { unanswered: true });
   });
   if (response.ok) return response;
+  if (response.status === 401 && account && !("sent" in asked)) {
+    if (sent === token) await renew();
+    if (sent !== token && token) return request(method, place, { ...asked, sent: token });
+  }
   const { error, invocationId } = await response.json().catch(() => ({}));
   // MCP's 401 does not say why, so ask where it is said.
   if (response.status === 401 && place === "mcp") await get("v1/session");

@@ -3,6 +3,7 @@
 // A view is views/ID.js. It exports one function, which takes a context and returns its nodes.
 
 import * as api from "./api.js";
+import { auth } from "./browser.js";
 import { cover, toast } from "./parts/dialogs.js";
 import { h } from "./parts/dom.js";
 import { empty, failure, freshen, loading } from "./parts/states.js";
@@ -46,15 +47,34 @@ function signInAgain(refusal) {
 }
 
 /** Rejects if the host refuses the token, and then nothing has changed. */
-async function enter(token) {
+async function enter(token, account) {
   const session = await api.sessionOf(token);
-  api.setToken(token);
+  api.setToken(token, account);
+  // The demo's links are attended, and a client's consent page needs the browser's own sign-in.
+  if (session.attended && session.signIn && !account) {
+    const made = api.send("POST", "v1/access/links");
+    await made.then(({ link }) => auth("redeem", { link: link.split("#")[1] })).catch(() => {});
+  }
   if (overlay?.open && visit?.session && whose(visit.session) === whose(session)) {
     overlay.close();
     return refresh();
   }
   shell = null;
   return show();
+}
+
+async function switchTo(project) {
+  const found = await api.fromBrowser(project);
+  return found ? enter(...found) : signOut();
+}
+
+async function signOutForGood() {
+  try {
+    if (api.account || (visit?.session?.signIn && visit.session.attended)) await auth("sign-out");
+    signOut();
+  } catch (error) {
+    toast(`You are still signed in. ${error.message}`, "bad");
+  }
 }
 
 async function identify(context) {
@@ -94,7 +114,8 @@ async function show() {
     const draw = view ? (await import(`./views/${view.id}.js`)).default : missing;
     if (visit !== context) return;
     context.found = Boolean(view);
-    if (!shell) app.replaceChildren((shell = createShell(() => signOut(), signInAgain)).node);
+    if (!shell)
+      app.replaceChildren((shell = createShell(signOutForGood, signInAgain, switchTo)).node);
     context.kept = shell.kept;
     shell.update(context);
     shell.show(draw(context));
@@ -125,7 +146,7 @@ async function arrive(event) {
   // Back, within a view that follows its own address, keeps that view as it is.
   if (token === null && visit?.onMove && visit.id === id && isBack(event))
     return visit.onMove(query);
-  if (token === null) return api.hasToken() ? show() : signOut();
+  if (token === null) return api.hasToken() ? show() : switchTo(query.project).catch(signOut);
   try {
     await enter(token);
   } catch (error) {
@@ -139,12 +160,20 @@ async function arrive(event) {
 
 function onReturn() {
   // Access and spend may have changed meanwhile. A failure shows at the person's next step.
-  if (!document.hidden && api.hasToken()) refresh().catch(() => {});
+  if (document.hidden) return;
+  if (api.hasToken()) refresh().catch(() => {});
+}
+
+/** The person may have opened a sign-in link in another tab. */
+async function onStorage() {
+  const found = !api.hasToken() && (await api.fromBrowser(visit?.session?.projectId));
+  if (found) await enter(...found);
 }
 
 api.events.addEventListener("refused", ({ detail }) => signInAgain(detail));
 api.events.addEventListener("signed-out", () => signInAgain({ kind: "SessionAbsent" }));
 addEventListener("hashchange", arrive);
 addEventListener("focus", onReturn);
+addEventListener("storage", () => onStorage().catch(() => {}));
 document.addEventListener("visibilitychange", onReturn);
 arrive();

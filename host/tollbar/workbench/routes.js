@@ -2,12 +2,15 @@
 
 /** One without an icon is not in the navigation. */
 const view = (id, label, icon, features) => ({ id, label, icon, features });
+const forPerson = (each) => ({ ...each, attended: true });
 
 export const VIEWS = [
   view("workspace", "Workspace", "grid"),
   view("catalog", "Catalog", "search"),
   view("episodes", "Episodes", "chart"),
+  forPerson(view("access", "My access", "key")),
   view("roles", "Roles", "shield", ["project.roles"]),
+  view("allowances", "Allowances", "chart", ["project.roles"]),
   view("members", "Members", "people", ["project.members", "project.roles"]),
   view("agents", "Agents", "agent", ["project.agents", "project.members"]),
   view("credentials", "Credentials", "key", ["project.members"]),
@@ -20,7 +23,9 @@ export const administers = (session, ...features) =>
   features.some((feature) => session.administers.includes(feature));
 
 export const viewsOf = (session) =>
-  VIEWS.filter(({ features }) => !features || administers(session, ...features));
+  VIEWS.filter(({ features, attended }) =>
+    features ? administers(session, ...features) : !attended || session.attended,
+  );
 
 export function href(id, query = {}) {
   const search = String(new URLSearchParams(Object.entries(query).filter(([, value]) => value)));

@@ -1,11 +1,13 @@
 // What surrounds every view: the navigation, with the dock, and who is signed in.
 
+import { account } from "./api.js";
 import { expiryWarning } from "./expiry.js";
 import { avatar, fill, h, icon, iconButton, logo, monogram } from "./parts/dom.js";
+import { select } from "./parts/layout.js";
 import { href, viewsOf } from "./routes.js";
 import * as theme from "./theme.js";
 
-export function createShell(signOut, signInAgain) {
+export function createShell(signOut, signInAgain, switchTo) {
   const expiry = expiryWarning(signInAgain);
   const main = h("main", { tabindex: -1 });
   const nav = h("nav", { "aria-label": "Main" });
@@ -32,13 +34,20 @@ export function createShell(signOut, signInAgain) {
   let drawn;
 
   function update({ session, catalog, id, query }) {
-    expiry.watch(session.expiresAt);
+    expiry.watch(account ? null : session.expiresAt);
     // Drawing the same links again would swallow a click, or the keyboard's place.
-    const { projectId, user, agent, role, administers } = session;
-    const wanted = JSON.stringify([projectId, user, agent, role, administers, catalog.dock]);
+    const { projectId, user, agent, role } = session;
+    const wanted = JSON.stringify([projectId, user, agent, role, viewsOf(session), catalog.dock]);
     if (wanted !== drawn) {
       drawn = wanted;
-      project.textContent = projectId;
+      const others = account?.accounts.map((each) => each.project) ?? [];
+      const onchange = ({ target }) => switchTo(target.value);
+      fill(
+        project,
+        others.length > 1
+          ? select({ "aria-label": "Project", onchange }, others, projectId)
+          : projectId,
+      );
       fill(nav, groups(session, catalog.dock));
       fill(who, avatar(agent ?? user), h("div", h("bdi", agent ?? user), h("small", role)));
       who.title = agent ? `${agent}, acting for ${user}` : user;

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from tests.admin.office import admin_as, at, docs, mint, office, roles_of
-from tollbar.doors.rest.admin import ENDPOINTS
+from tollbar.doors.rest.door import ENDPOINTS
 from tollbar_sdk import Forbidden
 
 __all__ = ["docs", "office"]

@@ -21,7 +21,7 @@ from tollbar.packages.names import Invalid
     ids=lambda value: str(value)[:30],
 )
 def test_a_template_matches_whole_uris(template, uri, variables):
-    match = compile_uri(template).match(uri)
+    match = compile_uri(template).pattern.match(uri)
     assert (match and match.groupdict()) == variables
 
 

@@ -36,7 +36,7 @@ _SENTENCES = {
     "session.delegate": "Delegated a session[ in the episode {episode}][, with {grants}]",
     "session.revoke": "Revoked a session[ of {holder}][ in the episode {episode}][ ({name})]",
     "session.sign-in": "Signed in to the workbench",
-    "session.consent": "Allowed the client {name}[, with {packages}]",
+    "session.consent": "Allowed the client {name}[, with {grants}]",
     "session.token": "Made the personal token {name}[ for {holder}][, with {grants}]",
     "allowance.set": "Changed the allowance of {subject}[ from {was}][ to {grants}]",
     "server.accept": "Accepted what the server {subject} now offers",

@@ -26,7 +26,7 @@ class GrantInfo(Struct, frozen=True, rename="camel"):
 
 def describe_grants(gate: Gate, caller: Caller, meters: Mapping[str, Meter]) -> Sequence[GrantInfo]:
     """`meters` holds the keys that `own_grants` gives for the caller's credential."""
-    uses, now = _uses(gate, caller), time.time()
+    uses, now = feature_uses(gate, caller), time.time()
     return [
         GrantInfo(
             grant.effect,
@@ -43,13 +43,13 @@ def describe_grants(gate: Gate, caller: Caller, meters: Mapping[str, Meter]) -> 
 
 def features_in_sight(gate: Gate, caller: Caller) -> Sequence[str]:
     """The session's features, less any that only hidden packages would give a meaning."""
-    known = {"*", *(feature for feature, _ in _uses(gate, caller))}
+    known = {"*", *(feature for feature, _ in feature_uses(gate, caller))}
     for overview in gate.list(caller, KINDS["package"]):
         known.update(feature.id for feature in overview.package.manifest.provided)
     return sorted(caller.session.features & known)
 
 
-def _uses(gate: Gate, caller: Caller) -> set[tuple[str, str]]:
+def feature_uses(gate: Gate, caller: Caller) -> set[tuple[str, str]]:
     """Each held feature that opens something, with the effect scope that a grant should name.
 
     What is not metered counts under its package's id, so that a misspelt scope reaches nothing.

@@ -2,11 +2,12 @@
 
 import re
 
-from msgspec import UNSET, Raw
+from msgspec import UNSET, Raw, UnsetType
 from starlette.responses import PlainTextResponse
 from starlette.types import Receive, Scope, Send
 
 from tollbar.doors.address import header_values
+from tollbar.doors.auth.metadata import resource_metadata_url
 from tollbar.doors.http import check_containers, read_body, sign_in
 from tollbar.doors.mcp.messages import (
     INVALID_REQUEST,
@@ -30,6 +31,7 @@ from tollbar.doors.mcp.revisions import (
     declared_revision,
     is_modern,
     mcp_headers,
+    no_id,
 )
 from tollbar.doors.services import Services
 from tollbar.errors import InvalidSession, SessionAbsent
@@ -61,7 +63,7 @@ class Endpoint:
                 headers = {"WWW-Authenticate": self._challenge(scope, error)}
                 refusal = PlainTextResponse(f"{error}\n", 401, headers)
                 return await refusal(scope, receive, send)
-            return await send_reply(send, _refusal(None, error))
+            return await send_reply(send, _refusal(no_id(mcp_headers(scope)), error))
         if _BATCH.match(body):
             return await self._batch(caller, body, mcp_headers(scope), send)
         opened = _open(caller, body, mcp_headers(scope))
@@ -81,6 +83,8 @@ class Endpoint:
         if not isinstance(error, SessionAbsent):
             description = re.sub(r'[^ -~]|["\\]', "", str(error))
             fields = {"error": "invalid_token", "error_description": description}
+        if url := resource_metadata_url(self._services, scope):
+            fields["resource_metadata"] = url
         return " ".join(["Bearer", ", ".join(f'{k}="{v}"' for k, v in fields.items())]).rstrip()
 
     async def _answer(self, id: Id, message: Message, request: Request) -> Reply:
@@ -94,7 +98,7 @@ class Endpoint:
         try:
             entries = self._entries(body, headers)
         except RpcError as error:
-            return await send_reply(send, _refusal(None, error))
+            return await send_reply(send, _refusal(no_id(headers), error))
         started = False
         for entry in entries:
             if reply := await self._entry(caller, entry, headers):
@@ -142,7 +146,7 @@ def _open(
         modern = is_modern(message.method, meta, headers)
         return message.id, message, Request(caller, headers, meta, modern)
     except RpcError as error:
-        return _refusal(id_of(body), error)
+        return _refusal(no_id(headers) if (id := id_of(body)) is None else id, error)
 
 
 def _check_one_way(message: Message, headers: Headers) -> None:
@@ -155,7 +159,7 @@ def _check_one_way(message: Message, headers: Headers) -> None:
         raise RpcError(INVALID_REQUEST, "A request needs an `id`, so this one was not run.", 400)
 
 
-def _refusal(id: Id | None, error: RpcError | TollbarError) -> Reply:
+def _refusal(id: Id | UnsetType | None, error: RpcError | TollbarError) -> Reply:
     error = error if isinstance(error, RpcError) else RpcError.of(error)
     return Reply(error.status, failure(id, error))
 

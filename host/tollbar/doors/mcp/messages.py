@@ -127,12 +127,11 @@ def success(id: Id, result: Json) -> bytes:
     return encode({"jsonrpc": "2.0", "id": id, "result": result})
 
 
-def failure(id: Id | None, error: RpcError) -> bytes:
+def failure(id: Id | UnsetType | None, error: RpcError) -> bytes:
     fields = {"code": error.code, "message": error.message}
     if error.data is not UNSET:
         fields["data"] = error.data
-    # From 2025-11-25 on, the schema has no null id: an error that answers no request has none.
-    return encode({"jsonrpc": "2.0", **({} if id is None else {"id": id}), "error": fields})
+    return encode({"jsonrpc": "2.0", **({} if id is UNSET else {"id": id}), "error": fields})
 
 
 def present(**fields: Any) -> Json:

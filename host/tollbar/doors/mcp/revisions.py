@@ -2,6 +2,7 @@
 
 from base64 import b64decode
 
+from msgspec import UNSET, UnsetType
 from starlette.types import Scope
 
 from tollbar.doors.mcp.messages import (
@@ -44,6 +45,12 @@ def declared_revision(headers: Headers) -> str:
             {"supported": SUPPORTED, "requested": revision},
         )
     return revision
+
+
+def no_id(headers: Headers) -> UnsetType | None:
+    """The id of an error that answers no request. From 2025-11-25 on, the schema has no null."""
+    revision = headers.get(b"mcp-protocol-version", BATCHING.encode())
+    return None if revision.decode("latin-1") in LEGACY[1:] else UNSET
 
 
 def is_modern(method: str, meta: Meta, headers: Headers) -> bool:

@@ -29,6 +29,7 @@ class MemberChange(Body, frozen=True):
 class NewInvitation(Body, frozen=True):
     user: str
     role: str
+    link: bool = False
 
 
 class NewRole(Body, frozen=True):
@@ -113,8 +114,8 @@ def list_invitations(exchange: Exchange) -> Sequence[InvitationInfo]:
 
 
 def invite(exchange: Exchange, body: NewInvitation) -> InvitationInfo:
-    """Invite a user, who becomes a member when their first session is minted."""
-    return exchange.admin.invitations.create(body.user, role=body.role)
+    """Invite a user, who becomes a member at their first sign-in or mint."""
+    return exchange.admin.invitations.create(body.user, role=body.role, link=body.link)
 
 
 def remove_invitation(exchange: Exchange, user: str) -> None:

@@ -8,7 +8,7 @@ from starlette.routing import BaseRoute, Match
 from starlette.types import Receive, Scope, Send
 
 from tollbar.doors.http import json_response, sign_in
-from tollbar.doors.rest import admin, calls, catalog, episodes, session
+from tollbar.doors.rest import access, admin, calls, catalog, episodes, session
 from tollbar.doors.rest.endpoint import Endpoint, Exchange
 from tollbar.doors.rest.package_routes import package_choices
 from tollbar.doors.rest.routing import Choice, choose, no_route, own_path
@@ -42,6 +42,7 @@ def openapi(exchange: Exchange) -> Response:
 ENDPOINTS = (
     *calls.ENDPOINTS,
     *session.ENDPOINTS,
+    *access.ENDPOINTS,
     *catalog.ENDPOINTS,
     *episodes.ENDPOINTS,
     *admin.ENDPOINTS,
@@ -62,9 +63,10 @@ class RestDoor(BaseRoute):
     async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
         path = own_path(scope)
         # Clients probe for paths that nobody has. Those are no attempts to sign in.
-        if not path.startswith("/packages/") and all(e.match(path) is None for e in self.routes):
+        if path.startswith("/.well-known/"):
             raise no_route()
-        caller = await sign_in(self._services, scope)
+        known = path.startswith("/packages/") or any(e.match(path) is not None for e in self.routes)
+        caller = await sign_in(self._services, scope, counted=known)
         exchange = Exchange(self._services, caller, Request(scope, receive), self._listings)
         choices = (
             package_choices(exchange, path)

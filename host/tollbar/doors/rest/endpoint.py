@@ -34,7 +34,7 @@ class Exchange:
 
     @property
     def admin(self) -> FullAdmin:
-        return self.services.admin(self.caller)
+        return self.services.admin(self.caller, self.services.address.base_url(self.request.scope))
 
 
 @dataclass(frozen=True)

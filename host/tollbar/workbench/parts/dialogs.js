@@ -92,6 +92,10 @@ export function ask({ title, text, fields, verb, danger, act, extra }) {
   }
 }
 
+/** For a token or a link, which the host shows only once. */
+export const showOnce = (title, text, content) =>
+  open("question", title, h(".stack", h("p", text), content));
+
 /** A click handler that ignores clicks until `action` has ended, and says if that failed. */
 export function oneAtATime(action) {
   let running = false;

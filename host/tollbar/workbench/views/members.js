@@ -1,9 +1,10 @@
 import { get, path, send } from "../api.js";
-import { ask, toast } from "../parts/dialogs.js";
+import { ask, drawer, showOnce, toast } from "../parts/dialogs.js";
 import { h } from "../parts/dom.js";
 import { when } from "../parts/format.js";
 import {
   badge,
+  copyable,
   field,
   page,
   person,
@@ -15,6 +16,8 @@ import {
 } from "../parts/layout.js";
 import { listing } from "../parts/listing.js";
 import { empty, notice, pageOf, region } from "../parts/states.js";
+
+import { lent } from "./access.js";
 
 export default function membersView({ session, may }) {
   const manages = may("project.members");
@@ -42,11 +45,19 @@ export default function membersView({ session, may }) {
     }
   };
   const columns = {
-    Member: (each) => person(each, each.user === session.user && badge("You", "accent")),
+    Member: (each) =>
+      person(
+        each,
+        each.user === session.user && badge("You", "accent"),
+        each.suspended && badge("Suspended", "bad"),
+      ),
     Role: (each) => h("bdi", each.role),
     "#Priority": (each) => each.priority,
     Actions: (each) =>
       changeable(each) && [
+        rowAction("Clients", `of ${each.user}`, () =>
+          drawer(`What ${each.user} has lent`, lent(each.user, session)),
+        ),
         rowAction(
           "Change role",
           `of ${each.user}`,
@@ -64,7 +75,12 @@ export default function membersView({ session, may }) {
     manages
       ? "You can manage those whose role is no stronger than yours."
       : "The people in this project.",
-    manages && primary("plus", "Invite", then(invite)),
+    manages &&
+      primary(
+        "plus",
+        "Invite",
+        then(() => invite(session)),
+      ),
     members.node,
     manages && section("Invitations", null, invitations),
   );
@@ -87,7 +103,7 @@ async function checkStillThere(role) {
   );
 }
 
-async function sendInvitation({ user: typed, role }) {
+async function sendInvitation({ user: typed, role }, withLink) {
   const user = typed.trim();
   await checkStillThere(role);
   const earlier = (await get("v1/admin/invitations")).find((each) => each.user === user);
@@ -97,11 +113,13 @@ async function sendInvitation({ user: typed, role }) {
     verb: "Replace",
   };
   if (question && !(await ask(question))) return false;
-  await send("POST", "v1/admin/invitations", { user, role });
+  const { link } = await send("POST", "v1/admin/invitations", { user, role, link: withLink });
+  const advice = "Send it to them yourself. It works once, within a week, and is not shown again.";
+  if (link) showOnce(`The link for ${user}`, advice, copyable(link, "the link"));
   toast(`Invited ${user} as ${role}.`);
 }
 
-async function invite() {
+async function invite({ attended, signIn }) {
   const attributes = { name: "user", required: true, autocomplete: "off" };
   return ask({
     title: "Invite someone",
@@ -111,7 +129,7 @@ async function invite() {
       await roleField(),
     ],
     verb: "Create invitation",
-    act: sendInvitation,
+    act: (values) => sendInvitation(values, attended && signIn === "link"),
   });
 }
 

@@ -1,5 +1,6 @@
+import { signInAtProvider, wayIn } from "../browser.js";
 import { fill, h, logo } from "../parts/dom.js";
-import { copyable, field } from "../parts/layout.js";
+import { field } from "../parts/layout.js";
 import { notice } from "../parts/states.js";
 
 const REFUSALS = {
@@ -9,7 +10,7 @@ const REFUSALS = {
   InvalidSession: "That is not a token. Paste the whole of it, and nothing else.",
 };
 
-/** `enter(token)` rejects if the host refuses it. `footer` replaces the advice for newcomers. */
+/** `enter(token)` rejects if the host refuses it. */
 export default function signIn(refusal, enter, footer) {
   // It has no name, so no form could ever send it.
   const token = h("input.mono", { type: "password", required: true, autocomplete: "off" });
@@ -20,22 +21,28 @@ export default function signIn(refusal, enter, footer) {
     enter(token.value.trim().replace(/^(authorization:\s*)?bearer\s+/i, "")).catch(refuse);
   }
   if (refusal) refuse(refusal);
+  const ways = h(".stack");
+  const onclick = () => signInAtProvider().catch(refuse);
+  wayIn().then((way) =>
+    fill(
+      ways,
+      way === "provider" && h("button.primary", { onclick }, "Use single sign-on"),
+      way === "link" && h("p", "Open your sign-in link. An operator or your inviter has it."),
+      h("p.quiet", way ? "Or paste the token of a session." : "Paste the token of your session."),
+    ),
+  );
   return h(
     ".sign-in",
     h(
       "form.card.stack",
       { onsubmit },
       logo(),
-      h("div", h("h1", "Sign in to Tollbar"), h("p.quiet", "Paste the token of your session.")),
+      h("h1", "Sign in to Tollbar"),
       problem,
+      ways,
       field("Token", token, "It is kept in this tab only."),
       h("button.primary", { type: "submit" }, "Sign in"),
     ),
-    footer ??
-      h(
-        ".stack.tight",
-        h("p.quiet", "No token yet? An operator mints one:"),
-        copyable("tollbar session mint --user NAME --episode work --grant '*=*:unlimited'"),
-      ),
+    footer,
   );
 }

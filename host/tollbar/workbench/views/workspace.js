@@ -1,4 +1,4 @@
-import { root } from "../api.js";
+import { account, root } from "../api.js";
 import { budgetBar } from "../parts/charts.js";
 import { fill, h, monogram } from "../parts/dom.js";
 import { when } from "../parts/format.js";
@@ -31,7 +31,12 @@ export default function workspace(context) {
       null,
       h(
         ".card.stack.tight",
-        h("p.quiet", "Give an MCP client this URL, and a token as its bearer header."),
+        h(
+          "p.quiet",
+          session.attended
+            ? "Give an MCP client this URL, and press Allow when it asks."
+            : "Give an MCP client this URL, and a token as its bearer header.",
+        ),
         copyable(new URL("mcp", root).href, "the URL"),
       ),
     ),
@@ -92,7 +97,7 @@ function ownSession(session) {
       "Signed in as": person(session),
       Role: `${session.role}, priority ${session.priority}`,
       Episode: h("a", { href: href("episodes", { id: session.episode }) }, session.episode),
-      Expires: session.expiresAt ? when(session.expiresAt) : "With your login",
+      Expires: session.expiresAt && !account ? when(session.expiresAt) : "With your sign-in",
       Features: features.length ? h(".chips", features) : "None",
     }),
   );

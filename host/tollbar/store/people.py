@@ -1,0 +1,39 @@
+"""People whom the sign-in provider has vouched for, and when to ask it again."""
+
+from msgspec import Struct, structs
+
+from tollbar.store.base import Connection, Where
+
+
+class Person(Struct, frozen=True):
+    id: str
+    refresh_token: str | None
+    """Encrypted."""
+    checked_at: float
+    due_at: float | None
+
+
+def save_person(db: Connection, person: Person) -> None:
+    db.upsert("people", "id", **structs.asdict(person))
+
+
+def select_people(db: Connection, where: Where, limit: int = 2**62) -> list[Person]:
+    query = f"SELECT id, refresh_token, checked_at, due_at FROM people WHERE {where.sql} LIMIT ?"
+    return [Person(*row) for row in db.rows(query, *where.parameters, limit)]
+
+
+def claim_person(db: Connection, person: Person, due_at: float | None) -> bool:
+    """Put off their next check, unless another worker has just done so."""
+    update = "UPDATE people SET due_at = ? WHERE id = ? AND due_at = ?"
+    return db.run(update, due_at, person.id, person.due_at) > 0
+
+
+def projects_of(db: Connection, person: str, email: str | None) -> set[str]:
+    """Those in which they may be a member or invited."""
+    rows = db.rows(
+        "SELECT project FROM members WHERE person = ? OR email = ? OR LOWER(name) = ? "
+        "UNION SELECT project FROM invitations WHERE LOWER(name) = ?",
+        person,
+        *[email or ""] * 3,
+    )
+    return {project for (project,) in rows}
