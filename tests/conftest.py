@@ -5,8 +5,10 @@ import pytest
 from hypothesis import settings
 
 from tests.support.browsers import browser  # noqa: F401
+from tests.support.clock import later  # noqa: F401
 from tests.support.databases import new_database
 from tests.support.hosts import Running
+from tests.support.providers import provider  # noqa: F401
 from tests.support.shop import shop  # noqa: F401
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

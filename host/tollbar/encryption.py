@@ -4,15 +4,18 @@ import hashlib
 import os
 import secrets
 from base64 import b64decode, b64encode
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from tempfile import NamedTemporaryFile
-
-from cryptography.exceptions import InvalidTag
-from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 from tollbar.errors import SetupError
 from tollbar.settings import Settings
+
+# Imported when first used, so that a host with no secrets never loads it.
+if TYPE_CHECKING:
+    from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 VARIABLE = "TOLLBAR_ENCRYPTION_KEY"
 KEY_FILE = "encryption.key"
@@ -37,12 +40,15 @@ class Keyring:
 
     def encrypt(self, text: str, label: str) -> str:
         if self._file and VARIABLE not in os.environ and not self._file.exists():
-            _create(self._file)
+            # A link never replaces a file that another worker made.
+            _write(self._file, f"{secrets.token_hex(32)}\n", os.link)
         nonce = os.urandom(NONCE_BYTES)
         sealed = self._read()[0].encrypt(nonce, text.encode(), label.encode())
         return b64encode(nonce + sealed).decode()
 
     def decrypt(self, stored: str, label: str) -> str:
+        from cryptography.exceptions import InvalidTag
+
         data = b64decode(stored)
         for key in self._read():
             with suppress(InvalidTag):
@@ -53,7 +59,19 @@ class Keyring:
             "put the earlier key back. Nothing was changed."
         )
 
-    def _read(self) -> list[AESGCM]:
+    def add_key(self) -> bool:
+        """Put a new key first in the key file. False where the operator holds the keys instead."""
+        if self._file is None or VARIABLE in os.environ or not self._file.exists():
+            return False
+        self._read()
+        _write(
+            self._file, f"{secrets.token_hex(32)}\n{self._file.read_text('utf-8-sig')}", os.replace
+        )
+        return True
+
+    def _read(self) -> list["AESGCM"]:
+        from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
         if (text := os.environ.get(VARIABLE)) is None:
             if self._file is None:
                 raise SetupError(
@@ -80,15 +98,16 @@ def keys_of(settings: Settings) -> Keyring:
     return Keyring(None if "://" in settings.db else settings.state_folder)
 
 
-def _create(file: Path) -> None:
-    """A link makes the file appear whole, and never replaces one that another worker made."""
+def _write(file: Path, text: str, put: Callable[[Path, Path], None]) -> None:
     try:
         file.parent.mkdir(0o700, parents=True, exist_ok=True)
-        with NamedTemporaryFile("w", dir=file.parent) as draft, suppress(FileExistsError):
-            draft.write(f"{secrets.token_hex(32)}\n")
-            draft.flush()
-            os.fsync(draft.fileno())
-            os.link(draft.name, file)
+        with TemporaryDirectory(dir=file.parent) as folder, suppress(FileExistsError):
+            (draft := Path(folder, KEY_FILE)).touch(0o600)
+            with draft.open("w") as writing:
+                writing.write(text)
+                writing.flush()
+                os.fsync(writing.fileno())
+            put(draft, file)
     except OSError as error:
         raise SetupError(
             f"Cannot write the encryption key {file} ({error.strerror}): "

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from functools import partial
 from os import PathLike, fspath
 from pathlib import Path
 from types import ModuleType
@@ -21,8 +22,10 @@ from tollbar.admin.context import AdminContext
 from tollbar.calls import Calls
 from tollbar.doors.address import Address
 from tollbar.doors.app import App
+from tollbar.doors.notices import Notices
 from tollbar.doors.occupancy import Occupancy
 from tollbar.doors.services import Services
+from tollbar.encryption import keys_of
 from tollbar.errors import Conflict, SetupError
 from tollbar.gate import Authenticator, Gate
 from tollbar.gate.authenticator import Authenticate
@@ -32,6 +35,7 @@ from tollbar.runtime.exits import contain_exits
 from tollbar.runtime.functions import Functions
 from tollbar.runtime.lifespans import Lifespans
 from tollbar.runtime.startup import start_packages
+from tollbar.servers import mount_servers
 from tollbar.settings import Settings, SignIn, load_settings
 from tollbar.store import Store, store_at
 from tollbar.store.boots import save_url
@@ -42,6 +46,7 @@ if TYPE_CHECKING:
     from tollbar.signin.people import People
 
 POLL_SECONDS = 1
+NOTICE_SECONDS = 0.5
 TALLY_SECONDS = 60
 TIDY_SECONDS = 600
 log = logging.getLogger("tollbar")
@@ -79,9 +84,11 @@ class Host:
         self._address = Address(self._settings.public_url, settings.allowed_origins)
         self._store = store_at(self._settings.db, self._settings.limits)
         self._registry = Registry(self._store, self._settings, packages)
+        mount_servers(self._registry)
         self._gate = Gate(self._registry.configs)
         self._authenticator = Authenticator(self._registry, authenticate)
-        self._admin = Admin(AdminContext(self._registry, self._gate, "default"))
+        context = AdminContext(self._registry, self._gate, "default", has_logins=bool(authenticate))
+        self._admin = Admin(context)
         self._opening = threading.Lock()
         self._is_open = False
         self._users = 0
@@ -135,13 +142,15 @@ class Host:
             worker = await to_thread.run_sync(self._store.enlist)
             functions = Functions(self._registry, lifespans, worker)
             stack.callback(functions.close)
-            runners: dict[str, Runner] = {"host": functions}
-            calls = Calls(self._registry, self._gate, self._authenticator, runners, worker)
-            stack.push_async_callback(calls.close)
 
             def every(seconds: float, what: str, work: Callable[[], Any]) -> None:
                 stack.callback(asyncio.create_task(chores.repeat(seconds, what, work)).cancel)
 
+            runners: dict[str, Runner] = {"host": functions}
+            if self._settings.mounts_servers:
+                runners["servers"] = await self._start_servers(stack, every)
+            calls = Calls(self._registry, self._gate, self._authenticator, runners, worker)
+            stack.push_async_callback(calls.close)
             every(POLL_SECONDS, "look for changed packages", self._registry.poll)
             every(TIDY_SECONDS, "clear away what has expired", self._tidy)
             stack.push_async_callback(self._record_failures)
@@ -149,6 +158,11 @@ class Host:
             if people := self._people():
                 stack.push_async_callback(people.provider.close)
                 every(TALLY_SECONDS, "check people with the provider", people.check_due)
+            self._start_webhooks(stack, every)
+            self._check_key()
+            notices = Notices(self._registry, self._gate, self._authenticator)
+            stack.callback(notices.close)
+            every(NOTICE_SECONDS, "tell clients of changes", notices.poll)
             self._services = Services(
                 self._settings,
                 self._address,
@@ -157,6 +171,7 @@ class Host:
                 self._gate,
                 calls,
                 Occupancy(self._settings.limits.calls_in_flight),
+                notices,
                 people,
                 self._authorization_server,
             )
@@ -167,6 +182,36 @@ class Host:
     def _new_lifespans(self) -> Lifespans:
         """The test kit overrides this, to stand in for a package's lifespan."""
         return Lifespans(self._registry.configs)
+
+    async def _start_servers(self, stack: AsyncExitStack, every: Callable[..., None]) -> Runner:
+        from tollbar.servers.visits import require_extra
+
+        require_extra()
+        from tollbar.servers.pool import Pool
+        from tollbar.servers.runner import Servers
+
+        pool = Pool(self._registry)
+        stack.push_async_callback(pool.close)
+        await pool.start()
+        every(POLL_SECONDS, "tend the servers", pool.tend)
+        return Servers(pool)
+
+    def _start_webhooks(self, stack: AsyncExitStack, every: Callable[..., None]) -> None:
+        for number, webhook in enumerate(self._settings.webhooks, 1):
+            from tollbar.webhooks.sender import Sender
+
+            sender = Sender(
+                self._store, number, webhook, partial(self._registry.configs.resolve, "")
+            )
+            stack.push_async_callback(sender.close)
+            every(POLL_SECONDS, f"send to webhook {number}", sender.send_due)
+
+    def _check_key(self) -> None:
+        if any(package.manifest.secrets for package in self._registry.installed.active):
+            try:
+                keys_of(self._settings).check()
+            except SetupError as error:
+                log.warning("Members cannot set their own secrets yet. %s", error)
 
     def _people(self) -> "People | None":
         if self._settings.provider is None:

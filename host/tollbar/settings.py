@@ -67,14 +67,53 @@ class Limits(Section, frozen=True):
     idle_seconds: Seconds = 75
     stop_seconds: Seconds = 5
     store_seconds: Seconds = 10
+    server_connections: Count = 64
+    server_idle_seconds: Seconds = 600
+    wait_seconds: Seconds = 900
+    approval_seconds: Seconds = 86_400
+    pending_approvals: Count = 20
 
 
-class Variable(Section, frozen=True):
+class Variable(Section, frozen=True, omit_defaults=True):
     """A value from the environment, written `{env = "NAME"}`."""
 
     env: str
     prefix: str = ""
+    suffix: str = ""
+    default: str | None = None
     secret: bool = True
+
+
+class ServerTool(Section, frozen=True, omit_defaults=True):
+    enabled: bool | None = None
+    name: Annotated[str, Meta(pattern=r"^[A-Za-z0-9_-]{1,64}$")] | None = None
+    description: str | None = None
+    cost: Annotated[int, Meta(ge=0, le=10**9)] | None = None
+    requires: tuple[Annotated[str, Meta(pattern=r"^[^\s=*]{1,128}$")], ...] | None = None
+    timeout: Seconds | None = None
+    arguments: dict[str, Any] | None = None
+
+
+class Server(Section, frozen=True, omit_defaults=True):
+    """A key that is left out is `None`, so that a project's table can lie over the shared one."""
+
+    command: Annotated[tuple[str | Variable, ...], Meta(min_length=1)] | None = None
+    env: dict[str, str | Variable] | None = None
+    cwd: str | None = None
+    url: str | Variable | None = None
+    headers: dict[str, str | Variable] | None = None
+    default_role_grants: dict[str, tuple[str, ...]] | None = None
+    read_tools: tuple[str, ...] | None = None
+    instance: Literal["project", "member"] | None = None
+    changes: Literal["hold", "accept"] | None = None
+    tools: dict[str, ServerTool] | None = None
+
+
+class Webhook(Section, frozen=True):
+    url: str | Variable
+    secret: Variable | None = None
+    events: tuple[Literal["approval", "budget", "quarantine", "server"], ...] | None = None
+    projects: tuple[str, ...] | None = None
 
 
 class SignInRule(Section, frozen=True, kw_only=True):
@@ -109,6 +148,7 @@ class SignIn(Section, frozen=True):
 
 class ProjectSettings(Section, frozen=True):
     packages: dict[str, dict[str, Any]] = {}
+    servers: dict[str, Server] = {}
 
 
 class Settings(Section, frozen=True):
@@ -122,10 +162,15 @@ class Settings(Section, frozen=True):
     log_format: Literal["text", "json"] = "text"
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     state_dir: str | None = None
+    env_file: str | None = None
+    approval_url: Annotated[str, Meta(pattern=r"^https?://")] | None = None
+    secret_url: Annotated[str, Meta(pattern=r"^https?://")] | None = None
     allowed_origins: tuple[str, ...] = ()
     sign_in: SignIn | None = None
     limits: Limits = Limits()
     packages: dict[str, dict[str, Any]] = {}
+    servers: dict[str, Server] = {}
+    webhooks: tuple[Webhook, ...] = ()
     projects: dict[str, ProjectSettings] = {}
     file: str | None = None
     """The file that these were read from, which no tool may reach. It is not a key."""
@@ -135,6 +180,10 @@ class Settings(Section, frozen=True):
         """Where users reach the host, if it is served as these settings say."""
         host = f"[{self.host}]" if ":" in self.host else self.host
         return (self.public_url or f"http://{host}:{self.port}").rstrip("/")
+
+    @property
+    def mounts_servers(self) -> bool:
+        return bool(self.servers) or any(each.servers for each in self.projects.values())
 
     @property
     def signs_in(self) -> bool:
@@ -190,7 +239,7 @@ def _read(path: Path) -> Settings:
     fields = parse_toml(text)
     settings = _converted(fields, text)
     places = {"file": str(path.absolute())}
-    for name in ("db", "workspace_root", "state_dir"):
+    for name in ("db", "workspace_root", "state_dir", "env_file"):
         key = name.replace("_", "-")
         if (value := fields.get(key)) is None or "://" in value:
             continue

@@ -83,6 +83,10 @@ class _Facts(Protocol[Config, State]):
     def state(self) -> State: ...
 
     @property
+    def secrets(self) -> Mapping[str, str]:
+        """The member's own, of those that the surface names. An optional one may be missing."""
+
+    @property
     def log(self) -> logging.LoggerAdapter[logging.Logger]:
         """Writes to the host's log, with the invocation id."""
 
@@ -107,6 +111,15 @@ class Context(_Facts[Config, State], Protocol):
 
         Returns its result as JSON values. Raises `ToolError` or `Forbidden`.
         """
+
+    async def ask(self, message: str, type: Any = str, *, name: str = "answer") -> Any:
+        """Wait for the person's answer, as a value of `type`, or `None` if they decline.
+
+        Raises `CannotAsk` at once if the client cannot be asked.
+        """
+
+    async def resource_changed(self, uri: str) -> None:
+        """Tell those who subscribe to one of the package's resources, and can see it."""
 
 
 class SyncStorage(Protocol):
@@ -148,3 +161,5 @@ class SyncContext(_Facts[Config, State], Protocol):
         self, done: float, total: float | None = None, message: str | None = None
     ) -> None: ...
     def call(self, name: str, arguments: Mapping[str, Any] | None = None) -> Any: ...
+    def ask(self, message: str, type: Any = str, *, name: str = "answer") -> Any: ...
+    def resource_changed(self, uri: str) -> None: ...

@@ -44,13 +44,13 @@ def test_the_system_cannot_make_an_agent_stronger_than_its_member(office):
         office.admin.agents.provision("docs_editor", name="other", user="viewer")
 
 
-def test_a_hidden_team_member_answers_as_a_missing_one_and_is_never_named(office):
+def test_a_hidden_team_member_answers_as_a_missing_one_and_only_the_trail_names_it(office):
     provision(office.acting_as("member"), "docs_editor")
     admin = office.acting_as("admin")
     hidden, missing = provision(admin, "docs_editor"), provision(admin, "docs_nobody")
     assert (hidden.status_code, hidden.text) == (404, missing.text.replace("nobody", "editor"))
     assert [agent["teamMember"] for agent in admin.get(at("agents")).json()] == [None]
-    assert "docs_editor" not in admin.get(at("audit")).text
+    assert "docs_editor" in admin.get(at("audit")).text
 
 
 def test_others_agents_take_the_members_feature_and_the_priority(office):

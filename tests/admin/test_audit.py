@@ -64,23 +64,39 @@ def test_bad_paging_is_refused(office, paging):
         office.admin.audit.list(**paging)
 
 
-def test_entries_about_a_hidden_package_or_source_leave_no_gap(office, tmp_path):
-    owner, member = office.acting_as("owner"), office.acting_as("member")
-    office.admin.roles.edit("member", grant=["project.audit"])
-    before = owner.get(at("audit"), params={"limit": 2}).text
-    add_folder_package(office.admin, tmp_path, "diary", "user:member")
+def test_what_was_private_at_the_time_is_on_record_without_its_name(office, tmp_path):
+    owner = office.acting_as("owner")
+    add_folder_package(office.admin, tmp_path, "diary", "user:owner")
     office.admin.packages.restrict("diary", "files.read")
-    assert owner.get(at("audit"), params={"limit": 2}).text == before
-    own = member.get(at("audit"), params={"limit": 2})
-    assert [each["action"] for each in own.json()["entries"]] == ["package.restrict", "source.add"]
-    assert tmp_path.name not in own.text
+    auditor = office.acting_as("admin")
+    trail = auditor.get(at("audit"))
+    assert {"package.restrict", "source.add"} <= {e["action"] for e in trail.json()["entries"]}
+    assert "diary" not in trail.text
+    assert auditor.get(at("audit"), params={"subject": "diary"}).json()["entries"] == []
+    assert tmp_path.name not in owner.get(at("audit")).text
 
 
-def test_an_auditor_sees_a_gated_package_only_if_they_manage_packages(office):
+def test_making_a_package_private_erases_nothing_and_is_on_record_by_name(office):
+    admin, owner = office.acting_as("admin"), office.acting_as("owner")
+    office.admin.packages.restrict("docs", "docs.write")
+    admin.patch(at("packages", "docs"), json={"scope": "user:admin"}).raise_for_status()
+    entries = owner.get(at("audit"), params={"subject": "docs"}).json()["entries"]
+    assert [each["action"] for each in entries[:2]] == ["package.scope", "package.restrict"]
+
+
+def test_an_auditor_needs_no_other_feature(office):
     office.admin.roles.edit("viewer", grant=["project.audit"])
     office.admin.packages.restrict("docs", "docs.write")
-    assert "docs" not in office.acting_as("viewer").get(at("audit")).text
-    assert "package.restrict" in office.acting_as("admin").get(at("audit")).text
+    assert "package.restrict" in office.acting_as("viewer").get(at("audit")).text
+
+
+def test_only_real_changes_are_recorded(office):
+    before = office.admin.audit.list()
+    office.admin.roles.edit("viewer", grant=["docs.read"], revoke=["docs.write"], priority=30)
+    office.admin.members.set_role("owner", "owner")
+    assert office.admin.audit.list() == before
+    office.admin.roles.edit("viewer", grant=["docs.read", "docs.write"], priority=30)
+    assert office.admin.audit.list().entries[0].detail == {"grant": ["docs.write"], "revoke": []}
 
 
 def test_failed_sign_ins_are_one_entry_at_shutdown_and_only_for_whom_they_concern(start):

@@ -44,18 +44,21 @@ def test_an_episode_shows_its_calls_and_each_live_grants_spend(running, db):
     assert [grant.spend for each in shown.sessions for grant in each.grants] == [6, 4, 1]
 
 
-def test_calls_to_a_hidden_tool_change_nothing_that_an_auditor_reads(running):
-    running.admin.roles.edit("admin", grant=["shop.read"])
+def test_history_does_not_change_with_todays_access(running):
     member, auditor = running.acting_as("member"), running.acting_as("admin", episode="audit")
-    paths = ("/v1/episodes", "/v1/episodes/work", "/v1/episodes/work/spend", "/v1/receipts")
+
+    def totals():
+        pages = [each.get("/v1/episodes/work").json() for each in (member, auditor)]
+        return {(page["calls"], page["spend"]) for page in pages}
+
     call(member, "look")
-    before = [auditor.get(path).raise_for_status().text for path in paths]
     call(member, "buy")
-    call(member, "fail")
-    assert [auditor.get(path).text for path in paths] == before
+    assert totals() == {(2, 3)}
+    running.admin.members.set_role("member", "guest")
+    running.admin.packages.disable("shop")
+    assert totals() == {(2, 3)}
     running.admin.receipts.prune(before=datetime(9999, 1, 1))
-    assert bars(auditor) == [("member", "*", None, 1)]
-    assert auditor.get("/v1/episodes/work").json()["spend"] == 1
+    assert bars(auditor) == [("member", "*", None, 3)]
 
 
 def test_a_session_sees_its_own_episode_and_an_auditor_the_projects(running):

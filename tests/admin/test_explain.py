@@ -160,17 +160,21 @@ def test_a_quarantine_is_reported_by_the_host_and_beside_it(start, db, tmp_path)
         assert "quarantined" in verdict.checks[0].sentence
 
 
-def test_over_http_a_hidden_surface_is_a_missing_one_and_is_never_suggested(office):
-    office.admin.roles.edit("admin", grant=["docs.read"])
+def test_over_http_any_shared_surface_is_explained_and_a_private_one_is_as_missing(office):
     admin = office.acting_as("admin")
 
     def ask(surface):
-        return refusal(admin.get(at("explain"), params={"surface": surface, "user": "admin"}))
+        return admin.get(at("explain"), params={"surface": surface, "user": "admin"})
 
-    assert "try docs_read," in ask("docs_reed")[1]
-    assert ask("docs_write")[0] == 404
-    assert "docs_write" not in ask("docs_writ")[1]
-    with pytest.raises(NotFound, match="try docs_write,"):
+    assert "docs.write" in ask("docs_write").raise_for_status().text
+    office.admin.packages.disable("docs")
+    assert "disabled" in ask("docs_write").raise_for_status().text
+    assert "Did you mean docs_read?" in ask("docs_reed").text
+    office.admin.packages.change("docs", enabled=True, scope="user:owner")
+    status, message = refusal(ask("docs_write"))
+    assert "only the command line can tell" in message
+    assert refusal(ask("docs_writ")) == (status, message.replace("docs_write", "docs_writ"))
+    with pytest.raises(NotFound, match="docs_write"):
         office.admin.explain("docs_writ", user="admin")
 
 

@@ -27,11 +27,11 @@ def test_the_catalog_has_each_feature_with_its_words_tier_and_consumers(office):
     }
 
 
-def test_a_manager_of_roles_sees_every_shared_feature_but_only_consumers_in_their_sight(office):
+def test_a_manager_of_roles_sees_what_every_shared_feature_opens(office):
     office.admin.roles.edit("admin", grant=["docs.read"])
     found = catalog(office.acting_as("admin"))
     assert consumers(found["docs", "docs.read"]) == {"tool:docs_read"}
-    assert consumers(found["docs", "docs.write"]) == set()
+    assert consumers(found["docs", "docs.write"]) == {"team:docs_editor", "tool:docs_write"}
 
 
 def test_access_features_and_overrides_stand_under_the_package_that_they_gate(office, tmp_path):

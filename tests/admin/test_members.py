@@ -4,7 +4,6 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.admin.office import admin_as, at, mint, roles_of
-from tollbar.admin import invitations
 from tollbar.errors import Conflict, InvalidRequest, NotFound, SessionUnknown
 from tollbar_sdk import Forbidden
 
@@ -132,7 +131,7 @@ def test_an_invitation_expires_after_a_week(office, monkeypatch):
         def time(self):
             return week_later - self.early
 
-    monkeypatch.setattr(invitations, "time", clock := Clock())
+    monkeypatch.setattr(time, "time", (clock := Clock()).time)
     assert len(office.admin.invitations.list()) == 1
     clock.early = 0
     with pytest.raises(NotFound, match="not a member"):

@@ -170,13 +170,12 @@ def test_a_command_beside_the_host_reports_what_the_last_boot_quarantined(start,
     assert (found.state, "`key`" in found.last_boot[0]) == ("quarantined", True)
 
 
-def test_a_fault_in_another_projects_config_does_not_name_that_project(start, db, tmp_path):
+def test_a_fault_in_one_projects_config_stays_in_that_project(start, db, tmp_path):
     package = make_package(tmp_path, "keyed", NEEDS_A_KEY)
     Host(db, packages=[]).admin.projects.create("acme", owner="wile")
     running = start(
         package, config={"projects": {"default": {"packages": {"keyed": {"key": "k"}}}}}
     )
-    assert "acme" in info(running.admin, "keyed").faults[0].cause
     found = listed(running.acting_as("owner"), "keyed")
-    assert (found["state"], "acme" in str(found)) == ("quarantined", False)
+    assert (found["state"], "acme" in str(found)) == ("active", False)
     assert "`key`" in str(listed(running.acting_as("owner", project="acme"), "keyed"))

@@ -8,7 +8,7 @@ import pytest
 
 from tests.support import a2a
 from tests.support.ledgers import call, change, delegate, shop
-from tests.support.packages import make_package, write_files
+from tests.support.packages import write_files
 from tests.support.processes import wait_for
 from tollbar.store import pruning
 
@@ -83,12 +83,12 @@ def test_a_listing_holds_exactly_the_receipts_that_can_be_read_one_by_one(runnin
     expected = [
         (member, family),
         (running.acting_as("member"), family),
-        (running.acting_as("member", "shop.read=*:0"), {"look"}),
+        (running.acting_as("member", "shop.read=*:0"), family),
         (running.acting_as("member", episode="other"), set()),
         (child, {"child", "grandchild"}),
         (callers["grandchild"], {"grandchild"}),
         (callers["peer"], {"peer"}),
-        (running.acting_as("admin"), {"look"}),
+        (running.acting_as("admin"), {*family, "peer"}),
         (running.acting_as("owner", episode="other"), {*family, "peer"}),
         (running.acting_as("owner", "*=shop:9"), set()),
         (running.acting_as("owner", project="far"), set()),
@@ -98,12 +98,14 @@ def test_a_listing_holds_exactly_the_receipts_that_can_be_read_one_by_one(runnin
         assert {task for task in (*callers, "look") if receipt(client, task).is_success} == seen
 
 
-def test_a_receipt_out_of_sight_answers_as_a_missing_one(running):
-    member = running.acting_as("member")
-    missing = receipt(member, "t")
+def test_anothers_receipt_is_as_missing_and_ones_own_result_needs_the_tool(running):
+    member, peer = running.acting_as("member"), running.acting_as("member", user="peer")
+    missing = receipt(peer, "t")
     call(member, "buy", "t")
+    assert (missing.status_code, missing.text) == (404, receipt(peer, "t").text)
     running.admin.roles.edit("member", revoke=["shop.write"])
-    assert (missing.status_code, missing.text) == (404, receipt(member, "t").text)
+    own = receipt(member, "t").json()
+    assert (own["surface"], "result" in own) == ("shop_buy", False)
 
 
 def test_an_auditors_own_workflow_reveals_no_hidden_one_of_the_same_name(running, tmp_path):
@@ -115,7 +117,8 @@ def test_an_auditors_own_workflow_reveals_no_hidden_one_of_the_same_name(running
         headers = {"Idempotency-Key": user}
         client.post("/v1/workflows/mine_go", json={}, headers=headers).raise_for_status()
     assert tasks(clients["owner"], surface="mine_go") == ["owner"]
-    assert [receipt(clients["owner"], user).status_code for user in clients] == [404, 200]
+    names = [receipt(clients["owner"], user).json()["surface"] for user in clients]
+    assert names == ["(private)", "mine_go"]
 
 
 def test_pages_neither_skip_nor_repeat_when_times_tie_and_calls_arrive(running, db):
@@ -221,14 +224,14 @@ def test_a_task_is_its_callers_alone_and_only_while_they_see_its_tool(running):
     assert a2a.rpc(member, "GetTask", {"id": "t"})["error"]["code"] == -32001
 
 
-def test_a_visible_tool_shows_no_receipt_of_a_hidden_workflow_of_its_name(start, tmp_path):
-    workflow = {"id": "go", "requires": ["twin.run"], "steps": [{"tool": "twin_go"}]}
-    code = "@tool\ndef go() -> None: ..."
-    running = start(make_package(tmp_path, {"id": "twin", "workflows": [workflow]}, code))
-    owner, auditor = running.acting_as("owner"), running.acting_as("admin")
-    owner.post("/v1/workflows/twin_go", json={}).raise_for_status()
-
-    def kinds(client):
-        return {each["kind"] for each in client.get("/v1/receipts").json()["receipts"]}
-
-    assert (kinds(owner), kinds(auditor)) == ({"tool", "workflow"}, {"tool"})
+def test_a_name_is_withheld_for_the_time_that_its_package_was_private(running):
+    member, auditor = running.acting_as("member"), running.acting_as("admin")
+    for scope in ("project", "user:member", "project"):
+        running.admin.packages.scope("shop", scope)
+        call(member, "look")
+    running.admin.packages.scope("shop", "user:member")
+    names = [each["surface"] for each in auditor.get("/v1/receipts").json()["receipts"]]
+    assert names == ["shop_look", "(private)", "shop_look"]
+    assert len(tasks(auditor, surface="shop_look")) == 2
+    grouped = auditor.get("/v1/episodes/work").json()["surfaces"]
+    assert {each["name"]: each["calls"] for each in grouped} == {"shop_look": 2, "(private)": 1}

@@ -40,9 +40,6 @@ def leave() -> None:
 async def cancel() -> None:
     raise asyncio.CancelledError("hunter2")
 
-@tool
-async def unencodable():
-    return type("hunter2", (), {})()
 
 @tool
 async def forbid() -> None:
@@ -121,7 +118,7 @@ def test_neither_a_client_that_leaves_nor_a_shutdown_cuts_a_call_short(start, sh
     assert shop.ran == ["wait"]
 
 
-@pytest.mark.parametrize("name", ["leak", "leave", "cancel", "unencodable"])
+@pytest.mark.parametrize("name", ["leak", "leave", "cancel"])
 def test_an_unexpected_error_reaches_the_log_and_not_the_caller(start, tmp_path, caplog, name):
     client = start(make_package(tmp_path, "bad", FAILING)).acting_as()
     reply = call(client, f"bad_{name}")

@@ -3,7 +3,7 @@ import pytest
 
 from tests.support.packages import make_package
 
-SECRET = "hunter2"
+SECRET = "hunter-22"
 CODE = """
 import anyio, msgspec
 from starlette.responses import StreamingResponse

@@ -130,7 +130,7 @@ def test_init_makes_a_private_store_and_then_says_what_is_there(bare):
     assert stat.S_IMODE(Path("tollbar.db").stat().st_mode) == 0o600
     assert "has 1 project: default (1 member)" in bare.ok("init --owner ada")
     assert "only for a new project" in bare.warning("init --owner sam")
-    assert bare.json("member list") == [{"user": "ada", "role": "owner", "priority": 1}]
+    assert [(each["user"], each["role"]) for each in bare.json("member list")] == [("ada", "owner")]
     assert "Created the project lab" in bare.ok("init --project lab")
 
 
@@ -139,11 +139,10 @@ def test_init_with_a_bad_owner_leaves_no_store(bare):
     assert not Path("tollbar.db").exists()
 
 
-def test_only_init_migrates_an_older_store(cli, monkeypatch):
+def test_any_command_migrates_an_older_store(cli, monkeypatch):
     monkeypatch.setattr(schema, "MIGRATIONS", (*schema.MIGRATIONS, "CREATE TABLE later (a TEXT)"))
-    assert "run `tollbar init` to migrate" in cli("member list").sentence()
-    assert "up to date" in cli.ok("init")
     assert len(cli.json("member list")) == 1
+    assert "up to date" in cli.ok("init")
 
 
 @pytest.mark.parametrize("command", ["init", "member list"])

@@ -8,52 +8,32 @@ from pathlib import Path
 
 import pytest
 
+from tests.conformance.suite import SUITE
 from tests.support.databases import new_database
 from tests.support.hosts import Running
 from tests.support.packages import make_package
 
 pytestmark = pytest.mark.heavy
 
-SUITE = "@modelcontextprotocol/conformance@0.2.0-alpha.12"
-
+# These need sampling, roots or logging, which are deprecated.
 EXCEPTED = {
     "2026-07-28": {
-        # Asking the client for input, or for sampling.
-        "input-required-result-basic-elicitation",
         "input-required-result-basic-list-roots",
         "input-required-result-basic-sampling",
         "input-required-result-capability-check",
-        "input-required-result-multi-round",
         "input-required-result-multiple-input-requests",
-        "input-required-result-non-tool-request",
-        "input-required-result-request-state",
-        "input-required-result-result-type",
-        "input-required-result-tampered-state",
         "server-stateless",
     },
-    "2025-11-25": {
-        # Asking the client for input, or for sampling.
-        "elicitation-sep1034-defaults",
-        "elicitation-sep1330-enums",
-        "tools-call-elicitation",
-        "tools-call-sampling",
-        # Logging.
-        "logging-set-level",
-        "tools-call-with-logging",
-        # Subscriptions.
-        "resources-subscribe",
-        "resources-unsubscribe",
-    },
+    "2025-11-25": {"tools-call-sampling", "logging-set-level", "tools-call-with-logging"},
 }
-# These need a tool that asks the client for something. The scenario's other checks must pass.
+# These need a tool that samples. The scenario's other checks must pass.
 EXCEPTED_CHECKS = {
     "server-stateless": {
-        "sep-2575-http-server-no-independent-requests-on-stream",
         "sep-2575-missing-capability-http-400",
         "sep-2575-server-rejects-undeclared-capability",
     }
 }
-# The suite runs these without scoring them: the tasks extension, and a hand-written schema.
+# The suite does not score these. They call tools whose names have no package's prefix.
 OUT_OF_REACH = ("tasks-", "json-schema-2020-12")
 # It does not score these either, but they must pass.
 UNSCORED = (
@@ -65,7 +45,8 @@ UNSCORED = (
 
 CODE = '''
 import asyncio, base64
-from typing import Annotated
+from dataclasses import dataclass
+from typing import Annotated, Literal
 from msgspec import Meta
 
 PNG = Image(base64.b64decode(
@@ -120,6 +101,70 @@ def logging_tool(ctx: Context):
 def with_header(region: Annotated[str, Meta(extra_json_schema={"x-mcp-header": "Region"})] = ""):
     """Has its argument repeated in a header."""
     return region
+
+def form(**fields):
+    return {"type": "object", "properties": fields}
+
+TEXT, FLAG = {"type": "string"}, {"type": "boolean"}
+
+@tool(name="input_required_result_elicitation")
+async def ask_name(ctx: Context):
+    """Asks for a name."""
+    return str(await ctx.ask("Your name?", form(name=TEXT), name="user_name"))
+
+@tool(name="input_required_result_request_state")
+@tool(name="input_required_result_tampered_state")
+@tool(name="streaming_elicitation")
+async def confirm(ctx: Context):
+    """Asks to confirm."""
+    return f"state-ok {await ctx.ask('Go on?', form(ok=FLAG))}"
+
+@tool
+async def input_required_result_multi_round(ctx: Context):
+    """Asks twice."""
+    return str([await ctx.ask("Next?", form(name=TEXT, color=TEXT)) for _ in range(2)])
+
+@command
+async def input_required_result_prompt(ctx: Context):
+    """Asks for its text."""
+    return str(await ctx.ask("About what?", form(context=TEXT)))
+
+@dataclass
+class Person:
+    username: str
+    email: str
+
+@tool
+async def elicitation(ctx: Context, message: str):
+    """Asks for a record."""
+    return str(await ctx.ask(message, Person))
+
+@dataclass
+class Defaults:
+    name: str = "John Doe"
+    age: int = 30
+    score: float = 95.5
+    status: Literal["active", "inactive", "pending"] = "active"
+    verified: bool = True
+
+@tool
+async def elicitation_sep1034_defaults(ctx: Context):
+    """Asks with defaults."""
+    return str(await ctx.ask("Check these.", Defaults))
+
+@tool
+async def elicitation_sep1330_enums(ctx: Context):
+    """Asks with each kind of choice."""
+    plain = TEXT | {"enum": ["option1", "option2"]}
+    titled = [{"const": f"value{n}", "title": f"Choice {n}"} for n in (1, 2)]
+    choices = form(
+        untitledSingle=plain,
+        titledSingle=TEXT | {"oneOf": titled},
+        legacyEnum=TEXT | {"enum": ["opt1", "opt2"], "enumNames": ["One", "Two"]},
+        untitledMulti={"type": "array", "items": plain},
+        titledMulti={"type": "array", "items": {"anyOf": titled}},
+    )
+    return str(await ctx.ask("Choose.", choices))
 
 @resource("test://static-text")
 def static_text():

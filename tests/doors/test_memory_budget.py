@@ -9,10 +9,10 @@ from tollbar.errors import Unavailable
 pytestmark = pytest.mark.anyio
 
 
-async def asking(memory_budget, weight, size=1, seconds=60):
+async def asking(memory_budget, weight, size=1, seconds=60, owner=None):
     """A request for a share, which has got as far as it can."""
     deadline = asyncio.get_running_loop().time() + seconds
-    task = asyncio.create_task(memory_budget.take("ada", size, weight, deadline))
+    task = asyncio.create_task(memory_budget.take(owner or str(weight), size, weight, deadline))
     await settle()
     return task
 
@@ -38,6 +38,13 @@ async def test_a_body_heavier_than_the_limit_runs_and_leaves_room_for_light_ones
     assert (huge.done(), light.done(), more.done()) == (True, True, False)
     huge.result().release()
     await more
+
+
+async def test_one_session_leaves_room_for_another():
+    memory_budget = MemoryBudget(100)
+    many = [await asking(memory_budget, 25, owner="greedy") for _ in range(6)]
+    assert [each.done() for each in many] == [True] * 3 + [False] * 3
+    assert (await asking(memory_budget, 25, owner="other")).done()
 
 
 async def test_a_share_is_given_back_by_its_last_holder():

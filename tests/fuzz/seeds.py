@@ -3,6 +3,7 @@
 from tests.fuzz.target import HEAD
 from tests.fuzz.wire import Request
 from tests.support import a2a, mcp
+from tests.support.people import query_of, signed_in
 from tollbar.doors.a2a.methods import METHODS
 from tollbar.doors.mcp.revisions import BATCHING, MODERN, SUPPORTED
 
@@ -27,7 +28,9 @@ ARGUMENTS = {
     "probe_echo": {"value": VALUE},
     "probe_gather": {"items": [1]},
     "probe_keep": {"value": VALUE, "key": "key"},
+    "probe_guarded": None,
     "probe_linger": None,
+    "probe_wait": None,
     "probe_relay": {"value": VALUE},
     "probe_typed": {
         "when": MOMENT,
@@ -44,6 +47,8 @@ ARGUMENTS = {
         "table": {"1": 1.5},
         "tree": {"name": "a", "children": [{"name": "b"}]},
     },
+    "stub_go": {"value": VALUE},
+    "stub_peek": {"value": 1},
     "skills_read": {"name": SKILL, "path": "SKILL.md", "offset": 0},
     "workspace_list": {"path": "deep", "recursive": True, "glob": "*.md", "offset": 0},
     "workspace_read": {"path": "a.txt", **LINES},
@@ -72,6 +77,11 @@ MCP_PARAMS = [
     ),
     ("resources/directory/read", {"uri": SKILL_URI}),
     ("skills/get", {"uri": f"{SKILL_URI}/SKILL.md"}),
+    ("resources/subscribe", {"uri": "notes://note/1"}),
+    ("resources/unsubscribe", {"uri": "notes://note/1"}),
+    ("tasks/get", {"taskId": "first"}),
+    ("tasks/update", {"taskId": "first", "inputResponses": {"a": {"action": "decline"}}}),
+    ("tasks/cancel", {"taskId": "first"}),
     *(
         (f"{kind}/list", {"cursor": ""})
         for kind in ("tools", "prompts", "resources", "resources/templates", "skills")
@@ -90,6 +100,8 @@ def over_rest(path, arguments):
 
 def over_mcp(method, params, revision=MODERN):
     message = mcp.message(method, params, revision)
+    if revision != MODERN:
+        message["headers"]["Mcp-Session-Id"] = f"f.{'0' * 32}"
     return request("POST /mcp/", message["json"], message["headers"])
 
 
@@ -130,6 +142,7 @@ def stock(target):
         **{f"mcp-{revision}": list(_mcp(revision)) for revision in SUPPORTED},
         **{f"a2a-{version}": list(_a2a(version)) for version in METHODS},
         "pages": list(_pages()),
+        "sign-in": list(_sign_in(target)),
     }
 
 
@@ -156,7 +169,11 @@ def _admin(target):
     for path in ("members", "assignable-roles", "invitations", "roles", "agents", "packages"):
         yield request(f"GET /v1/admin/{path}")
     yield request("GET /v1/admin/features")
-    yield request("GET /v1/admin/sessions", episode="work")
+    yield request("GET /v1/admin/sessions", episode="work", user="owner", live=True, limit=5)
+    yield request("GET /v1/admin/removals/kept")
+    yield request("GET /v1/admin/allowances")
+    yield request("POST /v1/admin/allowances", {"user": "kept", "grants": ["*=*:5/hour"]})
+    yield request("POST /v1/admin/allowances/unset", {"role": "kept", "grants": []})
     yield request("PATCH /v1/admin/members/kept", {"role": "viewer"})
     yield request("POST /v1/admin/invitations", {"user": "u$TASK", "role": "member"})
     yield request("POST /v1/admin/roles", {"name": "r$TASK", "priority": 40})
@@ -204,13 +221,14 @@ def _next(target, path):
 
 
 def _mcp(revision):
-    absent = ("initialize", "ping") if revision == MODERN else ("server/discover",)
+    older = ("initialize", "ping", "resources/subscribe", "resources/unsubscribe")
+    absent = older if revision == MODERN else ("server/discover", "tasks/")
     trace = {"traceparent": f"00-{'1' * 32}-{'2' * 16}-01", "tracestate": "a=b"}
     meta = {"tollbar/taskId": "$TASK", "progressToken": 1, **trace}
     for method, params in MCP_PARAMS:
         if method == "tools/call":
             yield over_mcp(method, {**params, "_meta": meta}, revision)
-        if method not in absent:
+        if not method.startswith(absent):
             yield over_mcp(method, params, revision)
     notice = {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 1}}
     yield request("POST /mcp", notice, {"MCP-Protocol-Version": revision})
@@ -226,13 +244,65 @@ def _a2a(version):
     listing = {"contextId": "work", "status": "TASK_STATE_COMPLETED", "pageSize": 2}
     listing |= {"pageToken": "", "statusTimestampAfter": MOMENT, "includeArtifacts": True}
     for method in METHODS[version]:
-        if method not in ("SendMessage", "message/send"):
+        if method in ("SendStreamingMessage", "message/stream"):
+            yield over_a2a(method, send, version)
+        elif method not in ("SendMessage", "message/send"):
             params = listing if method == "ListTasks" else {"id": "first", "historyLength": 1}
             yield over_a2a(method, params, version)
 
 
+def _sign_in(target):
+    browser = signed_in(target, "owner")
+    app, other, workbench = browser.connect(), browser.connect(), browser.workbench()
+    keys = {"Tollbar-Browser": browser.secret}
+    keys["Cookie"] = "=".join(next(iter(browser.http.cookies.items())))
+    attended = {"Authorization": workbench.headers["Authorization"]}
+    for name in ("oauth-protected-resource/mcp", "oauth-authorization-server"):
+        yield request(f"GET /.well-known/{name}")
+    yield request("GET /.well-known/openid-configuration")
+    yield request("POST /auth/register", {"client_name": "App", "redirect_uris": [app.redirect]})
+    yield request("GET /auth/authorize", **query_of(f"?{app.query()}"))
+    link = target.admin.members.link("owner").partition("#")[2]
+    yield request("POST /auth/peek", {"link": link}, keys)
+    yield request("POST /auth/session", {"project": "default"}, keys)
+    for name in ("describe", "allow"):
+        yield request(f"POST /auth/{name}", {"query": app.query(), "without": ["notes"]}, keys)
+    form = f"grant_type=refresh_token&client_id={app.id}&refresh_token="
+    yield request("POST /auth/token", (form + app.tokens["refresh_token"]).encode())
+    yield request("POST /auth/revoke", f"token={app.tokens['access_token']}".encode())
+    yield request("GET /v1/access", b"", attended, user="owner")
+    terms = {"name": "Script", "ttl": 60, "grants": ["notes.read=*:5/hour"]}
+    yield request("POST /v1/access/tokens", terms, attended)
+    yield request("POST /v1/access/links", b"", attended)
+    yield from _waiting(target, attended)
+    id = other.api.get("/v1/session").json()["credentialId"]
+    yield request(f"DELETE /v1/access/sessions/{id}", b"", attended)
+
+
+def _waiting(target, attended):
+    first, second = (
+        target.owner.post("/v1/tools/probe_guarded", json={"value": n}).json()["error"][
+            "approvalId"
+        ]
+        for n in (VALUE, 2)
+    )
+    yield request("GET /v1/approvals", b"", attended)
+    yield request(f"GET /v1/approvals/{first}", b"", attended)
+    yield request(f"POST /v1/approvals/{first}/approve", b"", attended)
+    yield request(f"POST /v1/approvals/{second}/deny", {"reason": "No."}, attended)
+    at_once = {"configuration": {"returnImmediately": True}}
+    a2a.rpc(target.owner, "SendMessage", a2a.sending("probe_wait", {}, "waiting") | at_once)
+    yield request("POST /v1/cancel", {"invocationId": "a2a:work:waiting"})
+    yield request("GET /v1/access/secrets", b"", attended)
+    yield request("POST /v1/access/secrets/probe/key", {"value": "long enough"}, attended)
+    yield request("DELETE /v1/access/secrets/probe/key", b"", attended)
+    yield request("GET /v1/admin/servers")
+    digest = target.owner.get("/v1/admin/servers").json()[0]["digest"]
+    yield request("POST /v1/admin/servers/stub/accept", {"digest": digest}, attended)
+
+
 def _pages():
-    for path in ("", "/", "/app.js", "/widgets/sandbox.html"):
+    for path in ("", "/", "/app.js", "/widgets/sandbox.html", "/sign-in.json"):
         yield request(f"GET /workbench{path}", b"", {"If-None-Match": '"0"'})
     for name in ("agent", "agent-card"):
         yield request(f"GET /.well-known/{name}.json", b"", {"A2A-Version": "1.0"})

@@ -1,5 +1,6 @@
 """A real `tollbar serve` with something of every kind in it, and a judge of its replies."""
 
+import json
 import re
 from dataclasses import replace
 from itertools import count
@@ -7,10 +8,12 @@ from itertools import count
 from tests.fuzz.wire import Request, exchange
 from tests.support.packages import install_package, write_files
 from tests.support.processes import Served
+from tests.support.servers import Stub
 
 MANIFEST = {
     "id": "probe",
     "requires": {"providesFeatures": ["probe.use"]},
+    "secrets": [{"id": "key"}],
     "workflows": [
         {
             "id": "pass-on",
@@ -38,6 +41,13 @@ class Tree:
 @tool(requires=["probe.use"])
 async def echo(value: Any = None) -> Any:
     return value
+
+@tool(requires=["probe.use"], approval="probe.use")
+async def guarded(value: Any) -> None: ...
+
+@tool(requires=["probe.use"], cancellable=True, timeout=3600)
+async def wait() -> None:
+    await asyncio.Event().wait()
 
 @tool(requires=["probe.use"])
 async def linger(value: Any) -> None:
@@ -99,7 +109,9 @@ class Target(Served):
         install_package(folder / "site", "spare")
         write_files(folder / "trees/work", FILES)
         write_files(folder / "docs", FILES)
-        super().__init__(folder, db, "--workspace-root", "trees", config=config)
+        config += f"\n[servers.stub]\ncommand = {json.dumps(Stub(folder).table()['command'])}"
+        key = {"TOLLBAR_ENCRYPTION_KEY": "k" * 32}
+        super().__init__(folder, db, "--workspace-root", "trees", config=config, env=key)
         self.admin.sources.add("docs", str(folder / "docs"))
         self.bearer = f"Bearer {self.token()}"
         self.owner = self.client(self.bearer.removeprefix("Bearer "))

@@ -80,9 +80,9 @@ def test_the_seeds_are_valid_and_reach_every_route_method_and_tool(target, seeds
                 paths = (path for method, path in reached if method == each.method)
                 assert any(each.match(path) is not None for path in paths), each.path
 
-    served = next(route for route in routes if route.path == "/mcp").app._methods
+    served = next(route for route in routes if route.path == "/mcp").app.methods
     for revision in SUPPORTED:
-        methods = served._modern if revision == MODERN else served._legacy
+        methods = served.modern if revision == MODERN else served.legacy
         assert methods_in(seeds[f"mcp-{revision}"]) >= methods.keys()
     for version, methods in METHODS.items():
         assert methods_in(seeds[f"a2a-{version}"]) == methods.keys()

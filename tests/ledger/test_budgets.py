@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.support.shop import call, error_of, names_in, spend_of
-from tollbar.store.meters import DAY_SECONDS, Meter
+from tollbar.store.meters import DAY_SECONDS
 
 EXHAUSTED = (403, "BudgetExhausted")
 
@@ -73,22 +73,23 @@ def test_a_tool_that_requires_nothing_runs_on_an_empty_budget(start, shop):
     assert spend_of(client) == [0]
 
 
-def test_a_daily_budget_starts_again_on_the_next_day(start, shop):
-    running = start(shop)
-    client = running.acting_as("member", "*=*:1/day", "*=*:2")
-    for _ in range(2):
+def test_a_daily_budget_starts_again_on_the_next_day(later, start, shop):
+    client = start(shop).acting_as("member", "*=*:1/day", "*=*:2", ttl=9 * DAY_SECONDS)
+    for remedy in ("T00:00:00Z", "ask for a larger budget"):
         assert call(client, "shop_buy").status_code == 200
-        assert "midnight UTC" in call(client, "shop_buy").text
-        with running.host._store.write() as db:
-            db.run("UPDATE meters SET day = day - 1")
+        assert remedy in call(client, "shop_buy").text
+        later(DAY_SECONDS)
     assert spend_of(client) == [0, 2]
     assert error_of(call(client, "shop_buy")) == EXHAUSTED
 
 
-def test_a_clock_that_lags_does_not_reopen_yesterday():
-    meter = Meter().plus(5, now=DAY_SECONDS).plus(1, now=DAY_SECONDS - 1)
-    assert meter.spend(DAY_SECONDS, daily=True) == 6
-    assert meter.spend(2 * DAY_SECONDS, daily=True) == 0
+def test_each_period_counts_for_itself_when_the_clock_jumps(later, start, shop):
+    client = start(shop).acting_as("member", "*=*:2/day", ttl=99 * DAY_SECONDS)
+    statuses = []
+    for days in (0, 30, -30, 0, 1):
+        later(days * DAY_SECONDS)
+        statuses.append(call(client, "shop_buy").status_code)
+    assert statuses == [200, 200, 200, 403, 200]
 
 
 def test_a_delegate_cannot_spend_what_its_parent_already_has(start, shop):

@@ -1,9 +1,9 @@
 import re
 
 import pytest
-from mcp.server.mcpserver.exceptions import ToolError
 
 from tollbar.packages.lookups import fill
+from tollbar_sdk import ToolError
 
 INPUTS = {"n": 3, "text": "${steps.0.secret}", "none": None}
 RESULTS = [{"id": 7, "tags": ["a", "é"], "secret": "s", "0": "zero"}, "plain"]

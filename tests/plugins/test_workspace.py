@@ -203,3 +203,13 @@ def test_a_write_budget_is_spent(coding, worktree):
     workspace.write(path="one", content="")
     workspace.refusal("write", 403, path="two", content="")
     assert not (worktree / "two").exists()
+
+
+def test_a_byte_order_mark_survives_a_read_and_a_write(coding):
+    file = coding.root / "marked/marked.txt"
+    file.parent.mkdir()
+    file.write_bytes(b"\xef\xbb\xbfone\n")
+    client = coding.host.acting_as(episode="marked")
+    text = client.post("/v1/tools/workspace_read", json={"path": file.name}).json()["result"]
+    client.post("/v1/tools/workspace_write", json={"path": file.name, "content": text + "two\n"})
+    assert file.read_bytes() == b"\xef\xbb\xbfone\ntwo\n"

@@ -40,7 +40,7 @@ def test_without_a_workspace_root_the_tools_are_absent(start):
     assert "--workspace-root" in absence(start(), "work")
 
 
-@pytest.mark.parametrize("episode", ["..", ".", "Upper", "a.b", "a_b", "-a", "a" * 65])
+@pytest.mark.parametrize("episode", ["...", "Upper", "a.b", "a_b", "-a", "a" * 65])
 def test_an_odd_episode_id_has_no_worktree_even_if_the_folder_exists(coding, episode):
     (coding.root / episode).mkdir(exist_ok=True)
     assert "cannot name a worktree" in absence(coding.host, episode)

@@ -24,6 +24,10 @@ USUAL = {
     "surface": "relay_call",
     "teamMember": "crew_hand",
     "priority": 90,
+    "package": "alpha",
+    "value": "long enough",
+    "digest": "0",
+    "invocationId": "a2a:theirs:0",
     "grants": ["files.read=*:0"],
     "observedHead": None,
     "objects": [],
@@ -47,7 +51,7 @@ def every_question(app, words, uris):
         elif isinstance(door, A2aEndpoint):
             yield from _a2a(route.path, words if route.path[-1] == "/" else words[:1])
         else:
-            assert route.path.startswith(("/v1/health", "/.well-known/", "/workbench")), (
+            assert route.path.startswith(("/v1/health", "/.well-known/", "/workbench", "/auth/")), (
                 f"{route.path} is a new door: teach this module to speak to it."
             )
 
@@ -110,14 +114,17 @@ def _holding(kind, word):
 
 
 def _mcp(path, door, words, uris):
-    tables = {mcp.MODERN: door._methods._modern, mcp.LEGACY: door._methods._legacy}
+    tables = {mcp.MODERN: door.methods.modern, mcp.LEGACY: door.methods.legacy}
     references = [{"type": "ref/prompt", "name": word} for word in words]
     references += [{"type": "ref/resource", "uri": uri} for uri in uris]
     varied = {"name": words, "uri": uris, "ref": references, "cursor": words[:1]}
+    varied |= {"taskId": words, "requestState": words[:1]}
     fixed = {
         "argument": {"name": "key", "value": ""},
         "protocolVersion": mcp.LEGACY,
         "arguments": {},
+        "inputResponses": {},
+        "capabilities": {},
     }
     for revision, methods in tables.items():
         for name, method in methods.items():

@@ -30,17 +30,27 @@ def covered(session, feature, scope):
     return any(covers(grant, feature, scope) for grant in session.grants)
 
 
+def in_scope(session, package, surface, feature):
+    """Only what runs code has a scope. One that declares none may go by its package's tools'."""
+    if surface.kind in ("tool", "route"):
+        return covered(session, feature, surface.effect_scope)
+    if surface.kind not in ("resource", "command") or surface.id == "command0":
+        return True
+    tools = (each for each in package.surfaces if each.kind == "tool" and feature in each.requires)
+    scopes = {package.id, *(each.effect_scope for each in tools)}
+    return any(covered(session, feature, scope) for scope in scopes)
+
+
 def sees(session, surface):
     project, package = session.project, session.project.packages.get(surface.package)
     own_scopes = {"project", f"user:{session.user}", f"agent:{session.agent}"}
-    metered = surface.requires if surface.kind in ("tool", "route") else ()
     return (
         package is not None
         and package.id not in project.disabled
         and project.scopes_of(package.id) <= own_scopes
         and holds(features(session), *{package.access, project.overrides.get(package.id)} - {None})
         and holds(features(session), *surface.requires)
-        and all(covered(session, feature, surface.effect_scope) for feature in metered)
+        and all(in_scope(session, package, surface, feature) for feature in surface.requires)
         and all(sees(session, part) for part in surface.needs)
     )
 

@@ -30,7 +30,9 @@ CREW = Package("crew", (Surface("team", "crew", "hand", role="lead"),))
 FOREIGN = ("platform.deploy", "files.write", "shared.use")
 SOURCES = {"delta": "project", "kappa": "project", "mine": "user:ann", "omega": "user:zed"}
 """Folder packages, each in a source of its name. The caller is ann, or her agent."""
-MANAGING = {f"/v1/admin/{noun}" for noun in ("packages", "features", "roles", "audit")}
+MANAGING = {f"/v1/admin/{noun}" for noun in ("packages", "features", "roles")}
+HISTORY = ("/v1/receipts", "/v1/episodes", "/v1/admin/audit")
+EXPLAINING = ("/v1/admin/explain", "/v1/admin/features")
 RANDOM_OR_TIME = re.compile(
     r"[0-9a-f]{64}|[0-9a-f]{32}|(?<=package_)[0-9a-f]{12}|\d{4}-\d\d-\d\d[T ][\d:.]+"
     r'|(?<="next":")[^"]+|(?<="nextPageToken":")[^"]+'
@@ -238,6 +240,15 @@ def answers(host, requests):
     return [*map(plain, replies)]
 
 
+def assert_private_is_unnamed(host, requests):
+    for request, (status, _, text) in zip(requests, answers(host, requests), strict=True):
+        if "surface=omega" in request["path"] and "/explain" in request["path"]:
+            assert status != 200, request
+        elif "omega" not in request["path"]:
+            # A task's id is its caller's own text.
+            assert "omega_" not in re.sub(r'"(invocationId|parent)":"[^"]+"', "", text), request
+
+
 def assert_alike(one, other, requests):
     for request, got, wanted in zip(
         requests, answers(one, requests), answers(other, requests), strict=True
@@ -253,8 +264,12 @@ def assert_alike(one, other, requests):
 @some.effort(1)
 @given(data=st.data())
 def test_adding_what_is_hidden_from_a_caller_changes_no_byte_of_any_answer(powers, data):
-    """The exception: under /v1/admin/, for a holder of project.roles or project.packages, a hidden
-    project-scoped package is as its manifest would be with no surfaces, and is listed in MANAGING.
+    """The exceptions, none of which names what is private:
+
+    - With project.audit, HISTORY is whole.
+    - With project.roles, EXPLAINING covers every project-scoped surface.
+    - With that or project.packages, a hidden project-scoped package is under /v1/admin/ as its
+      manifest would be with no surfaces, and is listed in MANAGING.
     """
     case = data.draw(cases(powers))
     caller = case.caller
@@ -262,6 +277,10 @@ def test_adding_what_is_hidden_from_a_caller_changes_no_byte_of_any_answer(power
         whole = build(stack, case, caller.project.packages)
         bare = build(stack, case, in_sight(caller))
         asked = questions(whole[0].host.app, caller, data.draw)
+        for feature, paths in (("project.audit", HISTORY), ("project.roles", EXPLAINING)):
+            if rules.administers(caller, feature):
+                assert_private_is_unnamed(whole, [q for q in asked if q["path"].startswith(paths)])
+                asked = [each for each in asked if not each["path"].startswith(paths)]
         if not any(rules.administers(caller, f"project.{it}") for it in ("roles", "packages")):
             assert_alike(whole, bare, asked)
             return

@@ -66,10 +66,14 @@ def test_a_backup_of_each_version_is_migrated_as_it_is_restored(
     check_sample(start, tmp_path)
 
 
-def test_only_a_command_that_may_migrate_opens_an_older_store(start, db, tmp_path, release):
+def test_a_command_migrates_no_store_that_a_host_is_serving(start, db, tmp_path, release):
     samples.load(CURRENT, db)
+    older = start()
     release("CREATE TABLE later (id TEXT PRIMARY KEY)")
-    with closing(store_at(db)) as store, pytest.raises(SetupError, match="run `tollbar init`"):
+    with closing(store_at(db)) as store, pytest.raises(SetupError, match="older"):
+        store.open(create=False)
+    older.stop()
+    with closing(store_at(db)) as store:
         store.open(create=False)
     check_sample(start, tmp_path)
     assert "later" in version_of(db)[1]

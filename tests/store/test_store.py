@@ -88,7 +88,7 @@ def test_a_read_sees_one_snapshot(store):
 def test_values_sums_and_order_come_back_alike(store):
     keys = ["B", "a", "a b", "a_", "é", "100%s?", "😀"]
     with store.write() as db:
-        db.run_values("INSERT INTO meters VALUES {values}", [(k, 2**40, 0, 0) for k in keys])
+        db.run_values("INSERT INTO meters VALUES {values}", [(k, 2**40, "{}") for k in keys])
         assert [key for (key,) in db.rows("SELECT key FROM meters ORDER BY key")] == sorted(keys)
         total = db.value("SELECT SUM(total) FROM meters WHERE key NOT LIKE 'a%'")
     assert (type(total), total) == (int, 4 * 2**40)

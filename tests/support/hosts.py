@@ -20,11 +20,11 @@ NO_CERTIFICATES = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 class Running:
     """`wrap` puts another ASGI app in front of the host's. Other options go to `Host`."""
 
-    def __init__(self, db, *packages, wrap=None, **options):
+    def __init__(self, db, *packages, wrap=None, port=0, **options):
         self.host = Host(db, packages=packages, **options)
         self.admin = self.host.admin
         self._clients = []
-        self._listener = socket.create_server(("127.0.0.1", 0))
+        self._listener = socket.create_server(("127.0.0.1", port))
         self.url = f"http://127.0.0.1:{self._listener.getsockname()[1]}"
         started = Future()
         app = wrap(self.host.app) if wrap else self.host.app

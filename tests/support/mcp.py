@@ -6,6 +6,7 @@ from tests.support.hosts import NO_CERTIFICATES
 
 MODERN, LEGACY = "2026-07-28", "2025-11-25"
 GENERATIONS = (MODERN, LEGACY)
+TASKS = {"extensions": {"io.modelcontextprotocol/tasks": {}}}
 
 
 @asynccontextmanager
@@ -34,11 +35,11 @@ def message(method, params=None, revision=MODERN, id=1):
     if revision == MODERN:
         params["_meta"] = {
             "io.modelcontextprotocol/protocolVersion": revision,
-            "io.modelcontextprotocol/clientCapabilities": {},
+            "io.modelcontextprotocol/clientCapabilities": TASKS if "taskId" in params else {},
             **params.get("_meta", {}),
         }
         headers["Mcp-Method"] = method
-        if name := params.get("name") or params.get("uri"):
+        if name := params.get("name") or params.get("uri") or params.get("taskId"):
             headers["Mcp-Name"] = name
     body = {"jsonrpc": "2.0", "id": id, "method": method, "params": params}
     return {"json": body, "headers": headers}

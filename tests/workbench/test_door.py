@@ -22,7 +22,8 @@ def test_every_file_is_served_and_only_the_sandbox_may_run_inline_script(start):
     client = start().client()
     for path in STATIC.rglob("*.*"):
         name = path.relative_to(STATIC).as_posix()
-        reply = client.get(f"/workbench/{name.removesuffix('index.html')}")
+        own = f"/workbench/{name.removesuffix('index.html')}"
+        reply = client.get("/auth/link" if name == "auth.html" else own)
         assert reply.content == path.read_bytes()
         assert reply.headers["content-type"].startswith(MEDIA_TYPES[path.suffix])
         policy = reply.headers["content-security-policy"]

@@ -6,6 +6,7 @@ from os import PathLike
 from tollbar.admin.access import Access
 from tollbar.admin.agents import Agents
 from tollbar.admin.allowances import Allowances
+from tollbar.admin.approvals import Approvals
 from tollbar.admin.context import AdminContext
 from tollbar.admin.explain.explainer import Explainer
 from tollbar.admin.features import Features
@@ -19,6 +20,8 @@ from tollbar.admin.members import Members
 from tollbar.admin.packages import Packages
 from tollbar.admin.projects import Projects
 from tollbar.admin.roles import Roles
+from tollbar.admin.secrets import Secrets
+from tollbar.admin.servers import Servers
 from tollbar.admin.sessions.delegation import Delegation
 from tollbar.admin.sessions.sessions import Sessions
 from tollbar.admin.sources import Sources
@@ -34,6 +37,8 @@ class Admin:
         self.invitations = Invitations(context)
         self.roles = Roles(context)
         self.allowances = Allowances(context)
+        self.approvals = Approvals(context)
+        self.secrets = Secrets(context)
         self.agents = Agents(context)
         self.sessions = Sessions(context)
         self.sources = Sources(context)
@@ -65,5 +70,6 @@ class FullAdmin(Admin):
         self.context = context
         self.delegation = Delegation(context)
         self.access = Access(context)
+        self.servers = Servers(context)
         self.tasks = Tasks(context)
         self.log = Log(context)

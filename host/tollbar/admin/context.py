@@ -115,6 +115,8 @@ class AdminContext:
     caller: Caller | None = None
     base_url: str | None = None
     """As the caller's request addressed the host."""
+    has_logins: bool = False
+    """Whether a product's own login admits users who are no members."""
 
     def index(self) -> Index:
         """The project's packages. The first use imports them. Never call it inside `change`."""

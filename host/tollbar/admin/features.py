@@ -13,7 +13,8 @@ from tollbar.packages.features import HOST_FEATURES, is_platform
 from tollbar.packages.index import Index
 from tollbar.packages.manifest import ProvidedFeature
 from tollbar.packages.package import Package
-from tollbar.packages.surfaces import Overview
+from tollbar.packages.surfaces import Overview, Surface, Tool
+from tollbar.waiting.rules import requirement
 
 
 class Consumer(Struct, frozen=True):
@@ -45,14 +46,15 @@ class Features(Section):
             known = {row.id for row in rows}
             for surface in package_visibility.surfaces(self._context.gate, index, tx):
                 # An owner must be able to grant what is required, even if nothing provides it.
-                for id in surface.requires:
+                approving = _approving(index, surface)
+                for id in (*surface.requires, *approving):
                     if id not in known:
                         known.add(id)
                         rows.append(
                             _row(ProvidedFeature(id=id), surface.package.id, provided=False)
                         )
                 gates = _gates(index, surface.package) if isinstance(surface, Overview) else ()
-                for feature in filter(None, (*surface.requires, *gates)):
+                for feature in filter(None, (*surface.requires, *gates, *approving)):
                     consumers[feature][Consumer(surface.kind, surface.name)] = None
             rows.sort(key=lambda row: row.package or "")
             return [structs.replace(each, consumers=[*consumers[each.id]]) for each in rows]
@@ -63,7 +65,8 @@ class Features(Section):
         index = self._context.preview()
         rules = (rule for source in index.project.sources.values() for rule in source.rules)
         surfaces = (surface for each in index.loaded for surface in each.surfaces)
-        required = [*(rule.requires for rule in rules), *(each.requires for each in surfaces)]
+        required = [(*each.requires, *_approving(index, each)) for each in surfaces]
+        required += [rule.requires for rule in rules]
         return {each.id for each in catalog(index, None)}.union(*required)
 
 
@@ -77,6 +80,11 @@ def catalog(index: Index, caller: Caller | None) -> Sequence[FeatureInfo]:
     for package in sorted(packages, key=lambda package: package.id):
         rows += _rows(index, package, words)
     return [*{(row.package, row.id): row for row in rows}.values()]
+
+
+def _approving(index: Index, surface: Surface) -> tuple[str, ...]:
+    needs = requirement(surface, index.project) if isinstance(surface, Tool) else None
+    return needs.features if needs else ()
 
 
 def _gates(index: Index, package: Package) -> tuple[str | None, str | None]:

@@ -69,7 +69,7 @@ class Examiner:
         if self._caller is None:
             return loaded.faults
         # A lesser fault names a part of the package whose own gate could not be read.
-        sees_all = has_feature(self._caller.session, "*")
+        sees_all = has_feature(self._caller.session, "*") or loaded.package.origin == "server"
         shown = [fault for fault in loaded.faults if sees_all or fault.level == "error"]
         return [self._told(fault, loaded.package) for fault in shown]
 

@@ -9,6 +9,7 @@ from typing import Any
 from starlette.requests import Request
 from starlette.responses import StreamingResponse
 
+from tollbar.calls.approvals import can_wait, rejoin_key
 from tollbar.calls.context.context import CallContext, Shared
 from tollbar.calls.context.storage import Locks
 from tollbar.calls.in_flight import InFlight
@@ -16,8 +17,9 @@ from tollbar.calls.invocation import Invocation, Origin
 from tollbar.calls.steps import Steps
 from tollbar.calls.streams import guard_stream
 from tollbar.calls.tracing import traced
+from tollbar.calls.waits import Waits
 from tollbar.calls.workflows import WorkflowRun, check_inputs
-from tollbar.errors import InvalidArguments
+from tollbar.errors import ApprovalRequired, InvalidArguments
 from tollbar.gate import Authenticator, Caller, Gate
 from tollbar.ledger.ledger import Ledger
 from tollbar.ledger.outcome import Outcome
@@ -25,11 +27,16 @@ from tollbar.packages.invoker import Runner, Work
 from tollbar.packages.registry import Registry
 from tollbar.packages.surfaces import Metered, Route, Tool, Workflow
 from tollbar.telemetry import current_invocation, find_telemetry
+from tollbar.waiting.following import Following
+from tollbar.waiting.signals import Signals
 from tollbar_sdk import ToolError
 
 
 class Calls:
-    """A refusal that leaves no receipt is raised. All else is an `Outcome`, failures too."""
+    """A refusal that leaves no receipt is raised. All else is an `Outcome`, failures too.
+
+    One whose status is `running` waits for a person or has become a task: `following` has the rest.
+    """
 
     def __init__(
         self,
@@ -41,17 +48,26 @@ class Calls:
     ) -> None:
         self.registry = registry
         self.telemetry = find_telemetry()
-        self.ledger = Ledger(registry.store, registry.settings.limits.store_seconds)
+        self.ledger = Ledger(registry.store, registry.settings)
         self._gate = gate
         self._limits = registry.settings.limits
         self._authenticator = authenticator
         self._runners = runners
+        self._answered: asyncio.Future[Outcome] = asyncio.Future()
+        self._answered.cancel()
         self._in_flight = InFlight(self._limits.calls_in_flight)
-        self._shared = Shared(registry, gate, Locks(), self._nested)
-        self._steps = Steps(registry, gate, authenticator, self.ledger, self._in_flight, worker)
+        self._signals = signals = Signals(registry.store)
+        self._waits = Waits(registry.store, self._limits, signals)
+        self.following = Following(registry.store, gate, signals)
+        self._shared = Shared(registry, gate, Locks(), self._nested, self._waits)
+        self._steps = Steps(
+            registry, gate, authenticator, self.ledger, self._in_flight, signals, worker
+        )
 
     async def close(self) -> None:
+        self._waits.close()
         await self._in_flight.drain()
+        self._signals.close()
         await self.ledger.close()
 
     async def call(
@@ -83,11 +99,10 @@ class Calls:
         arguments["$body"] = hashlib.sha256(await request.body()).hexdigest()
         work = self._runners[route.package.runner].bind(route, arguments, request)
         timeout = self._timeout(route)
-        outcome = await self._start(
-            Invocation(caller, route, arguments, Origin("rest"), timeout), work
-        )
+        invocation = Invocation(caller, route, arguments, Origin("rest"), timeout)
+        outcome = await self._start(invocation, work)
         if isinstance(outcome.value, StreamingResponse):
-            secrets = self.registry.configs.secrets_of(route.package.id)
+            secrets = invocation.secrets or self.registry.configs.secrets_of(route.package.id)
             guard_stream(outcome.value, outcome.invocation_id, route, secrets, timeout)
         return outcome
 
@@ -97,9 +112,15 @@ class Calls:
             raise ToolError(
                 f"Calls are nested past the limit call-depth ({self._limits.call_depth})."
             )
-        caller = await self._authenticator.renew(parent.caller)
         origin = Origin(parent.origin.door, parent=parent)
-        outcome = await self.call(caller, Tool, name, arguments, origin)
+        while True:
+            caller = await self._authenticator.renew(parent.caller)
+            outcome = await self.call(caller, Tool, name, arguments, origin)
+            if not (isinstance(outcome.error, ApprovalRequired) and can_wait(parent)):
+                break
+            root = parent.chain[-1]
+            root.rejoin_key = root.rejoin_key or rejoin_key(root)
+            await self._waits.for_approval(parent, outcome.error)
         if outcome.status == "indeterminate":
             parent.uncertain = outcome.error
         return outcome
@@ -107,10 +128,14 @@ class Calls:
     def _timeout(self, surface: Metered) -> float:
         return surface.timeout or self._limits.call_seconds
 
-    def _start(self, invocation: Invocation, work: Work) -> asyncio.Future[Outcome]:
+    async def _start(self, invocation: Invocation, work: Work) -> Outcome:
         """The call is a task that the host owns, so a client that leaves does not cut it short."""
-        reply: asyncio.Future[Outcome] = asyncio.Future()
-        owner = None if invocation.depth else invocation.caller.owner
+        caller, reply = invocation.caller, invocation.reply
+        owner = None if invocation.depth else caller.owner
+        if owner is not None and caller.index.has_approvals and can_wait(invocation):
+            invocation.rejoin_key = rejoin_key(invocation)
+            if earlier := await self.following.rejoin(caller, invocation.rejoin_key):
+                return earlier
 
         async def take_steps() -> None:
             current_invocation.set(invocation.id)
@@ -119,9 +144,11 @@ class Calls:
                 with traced(self.telemetry, invocation) as report:
                     answer = await self._steps.take(invocation, work, context)
                     report(answer)
+                if invocation.followed:
+                    await self._waits.ended(invocation)
             finally:
                 self._in_flight.end(owner)
-            if reply.cancelled():
+            if reply.done():
                 return
             if isinstance(answer, Outcome):
                 reply.set_result(answer)
@@ -130,7 +157,11 @@ class Calls:
 
         self._in_flight.begin(owner)
         self._in_flight.spawn(take_steps())
-        return reply
+        try:
+            return await reply
+        finally:
+            # An error's traceback would tie the call's arguments into a cycle.
+            invocation.reply = reply = self._answered
 
 
 def _object(arguments: Any) -> Mapping[str, Any]:

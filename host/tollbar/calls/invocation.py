@@ -1,5 +1,6 @@
 """One call: where it comes from, what it is, and the receipt that it will leave."""
 
+import asyncio
 import hashlib
 import time
 from collections.abc import Callable, Mapping
@@ -11,7 +12,9 @@ from msgspec import Struct
 from tollbar.calls.numbers import whole_as_integer
 from tollbar.errors import InvalidArguments, InvalidRequest
 from tollbar.gate import Caller
-from tollbar.packages.surfaces import Metered, Workflow
+from tollbar.ledger.outcome import Outcome
+from tollbar.packages.config import Secrets
+from tollbar.packages.surfaces import Metered, Tool, Workflow
 from tollbar.store.base import new_id
 from tollbar.store.receipts import Receipt
 from tollbar_sdk import Call
@@ -42,6 +45,14 @@ class Origin(Struct, frozen=True):
     """Told once the charge is durable, for a door that does not wait for the outcome."""
     parent: "Invocation | None" = None
     """The call whose handler or workflow makes this one."""
+    can_ask: bool = False
+    """Whether the door can put a question to the caller."""
+    patience: float | None = None
+    """After this long the door is told that the call is still running, and follows it as a task."""
+    stop: "asyncio.Future[None] | None" = None
+    """The door resolves it when the caller gives up."""
+    alias: str | None = None
+    """Another name under which the caller may ask any worker to stop the call."""
 
 
 class Invocation:
@@ -55,6 +66,7 @@ class Invocation:
     ) -> None:
         self.caller = caller
         self.surface = surface
+        self.arguments = arguments
         self.origin = origin
         self.timeout = timeout
         self.id = invocation_id(caller.session.episode, origin.task_id, surface.kind)
@@ -70,6 +82,33 @@ class Invocation:
         self.stopping = False
         self.abandoned = False
         """Whether it has timed out, and its time for cleaning up is over too."""
+        self.cancelled = False
+        self.clock: asyncio.Timeout | None = None
+        """While it runs."""
+        self.waits = 0
+        self.time_left = timeout
+        """How many waits have stopped its clock, and what that then had left."""
+        self.reply: asyncio.Future[Outcome] = asyncio.Future()
+        self.followed = False
+        """Whether its door has been told that it is still running. Its outcome is then kept."""
+        self.rejoin_key: str | None = None
+        self.secrets: Secrets | None = None
+        """What is struck from its results, if that is more than its package's."""
+
+    @property
+    def chain(self) -> list["Invocation"]:
+        """From this call out to the one that a door made."""
+        return [self, *self.origin.parent.chain] if self.origin.parent else [self]
+
+    def tell_running(self, outcome: Outcome) -> None:
+        if self.clock and not self.reply.done():
+            self.reply.set_result(outcome)
+        self.followed = self.followed or bool(self.clock)
+
+    def cancel(self, *_: object) -> None:
+        if self.clock and not self.clock.expired():
+            self.cancelled = True
+            self.clock.reschedule(0)
 
     def new_receipt(self, worker: int) -> Receipt:
         session, credential = self.caller.session, self.caller.credential
@@ -96,6 +135,7 @@ class Invocation:
             private=int(not self.caller.index.is_shared(self.surface.package)),
             parent=origin.parent.id if origin.parent else None,
             client=credential.client or "",
+            cancellable=int(isinstance(self.surface, Tool) and self.surface.cancellable),
         )
 
 

@@ -3,12 +3,17 @@
 import asyncio
 import logging
 import time
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from functools import partial
+from typing import Any
 
+from tollbar.calls.approvals import request_for
+from tollbar.calls.context.context import CallContext
 from tollbar.calls.hooks import Hooks
 from tollbar.calls.in_flight import InFlight
 from tollbar.calls.invocation import Invocation
 from tollbar.calls.results import crashed, raised, returned
-from tollbar.errors import Timeout
+from tollbar.errors import Cancelled, Timeout
 from tollbar.gate import Authenticator, Gate
 from tollbar.gate.grants import meters_of_call
 from tollbar.ledger.charging import Charge, Verdict
@@ -16,14 +21,18 @@ from tollbar.ledger.ledger import Ledger
 from tollbar.ledger.outcome import Outcome, conclude
 from tollbar.packages.invoker import HostContext, Indeterminate, Work
 from tollbar.packages.registry import Registry
-from tollbar.packages.surfaces import Metered
+from tollbar.packages.surfaces import Metered, Tool
 from tollbar.runtime.functions import depth
+from tollbar.vault.vault import Vault
+from tollbar.waiting.rules import requirement
+from tollbar.waiting.signals import Signals, stop_key
 from tollbar_sdk.errors import TollbarError
 
 log = logging.getLogger("tollbar.calls")
 
 STALE_SECONDS = 0.5
 """A call that has waited this long to be admitted passes the gate again."""
+_AS_IT_IS = nullcontext()
 
 
 class Steps:
@@ -34,8 +43,12 @@ class Steps:
         authenticator: Authenticator,
         ledger: Ledger,
         in_flight: InFlight,
+        signals: Signals,
         worker: int,
     ) -> None:
+        self._settings = registry.settings
+        self._signals = signals
+        self._vault = Vault(registry)
         self._configs = registry.configs
         self._limits = registry.settings.limits
         self._hooks = Hooks(registry)
@@ -46,7 +59,7 @@ class Steps:
         self._worker = worker
 
     async def take(
-        self, invocation: Invocation, work: Work, context: HostContext
+        self, invocation: Invocation, work: Work, context: CallContext
     ) -> Outcome | TollbarError:
         """An error is a refusal that left no receipt."""
         depth.set(invocation.depth)
@@ -68,11 +81,13 @@ class Steps:
         self._hooks.observe(invocation)
         return verdict
 
-    async def _admit(self, invocation: Invocation, work: Work, context: HostContext) -> Charge:
+    async def _admit(self, invocation: Invocation, work: Work, context: CallContext) -> Charge:
         """Take all that the call needs, and ask the policies. It may wait for a thread here."""
         surface, began, veto, unready = invocation.surface, time.monotonic(), None, None
         try:
             self._hooks.check_running(invocation.caller)
+            if isinstance(surface, Metered) and surface.secrets:
+                context.hold(await self._vault.secrets_for(invocation.caller, surface))
             await work.prepare(context, invocation.timeout)
         except TollbarError as error:
             if invocation.origin.task_id is None:
@@ -87,34 +102,63 @@ class Steps:
         if not isinstance(surface, Metered):
             return Charge(caller, receipt, set(), (), veto, unready)
         meters, limits = meters_of_call(caller.credential, caller.index.project, surface)
-        return Charge(caller, receipt, meters, limits, veto, unready)
+        charge = Charge(caller, receipt, meters, limits, veto, unready)
+        needs = isinstance(surface, Tool) and requirement(surface, caller.index.project)
+        if needs and not unready:
+            charge.approval = request_for(invocation, needs, work.arguments(), self._settings)
+        return charge
 
     async def _charge(self, invocation: Invocation, charge: Charge) -> Verdict:
-        """Make the charge durable, unless the ledger has an earlier answer or a denial."""
+        """Make the charge durable, unless the ledger has an earlier answer or a denial.
+
+        A call that lacks its approval is denied here, and is judged afresh when it comes again.
+        """
         verdict = await self._ledger.charge(charge)
         if verdict is None or charge.receipt.finished_at:
             invocation.receipt = charge.receipt
         return verdict
 
     async def _run(self, invocation: Invocation, work: Work, context: HostContext) -> Outcome:
-        """Wait for the handler, but no longer than its timeout."""
+        """Wait for the handler, but no longer than its timeout. `waits.py` stops that clock."""
         if invocation.origin.started:
             invocation.origin.started()
         handler = self._in_flight.spawn(self._handle(invocation, work, context))
         try:
-            async with asyncio.timeout(invocation.timeout):
-                return await asyncio.shield(handler)
+            async with asyncio.timeout(invocation.timeout) as invocation.clock:
+                with self._stoppable(invocation):
+                    return await asyncio.shield(handler)
         except TimeoutError:
             self._in_flight.spawn(self._stop(invocation, handler))
+        finally:
+            invocation.clock = None
+        if invocation.cancelled:
+            stopped = Cancelled("The call was stopped. What it had done by then is not undone.")
+            return Outcome(invocation.id, "failed", error=stopped)
         error = Timeout(
             f"The call did not finish within its limit of {invocation.timeout:g} s (call-seconds, "
             "unless the tool sets its own timeout), and may or may not have taken effect."
         )
         return Outcome(invocation.id, "indeterminate", error=error)
 
+    def _stoppable(self, invocation: Invocation) -> AbstractContextManager[Any]:
+        origin, receipt = invocation.origin, invocation.receipt
+        if not (receipt and (receipt.cancellable or origin.patience is not None)):
+            return _AS_IT_IS
+        stack = ExitStack()
+        if origin.patience is not None:
+            running = partial(invocation.tell_running, Outcome(invocation.id, "running"))
+            stack.callback(asyncio.get_running_loop().call_later(origin.patience, running).cancel)
+        if receipt.cancellable:
+            for key in map(stop_key, filter(None, (invocation.id, origin.alias))):
+                self._signals.listen(key, invocation.cancel)
+                stack.callback(self._signals.forget, key)
+            if origin.stop:
+                origin.stop.add_done_callback(invocation.cancel)
+        return stack
+
     async def _handle(self, invocation: Invocation, work: Work, context: HostContext) -> Outcome:
         id, surface = invocation.id, invocation.surface
-        secrets = self._configs.secrets_of(surface.package.id)
+        secrets = invocation.secrets or self._configs.secrets_of(surface.package.id)
         try:
             return returned(
                 id, surface, await work.run(context), secrets, self._limits.result_bytes
@@ -145,5 +189,5 @@ class Steps:
     async def _settle(self, invocation: Invocation, outcome: Outcome) -> None:
         """Record the outcome before the caller learns it."""
         assert invocation.receipt
-        conclude(invocation.receipt, outcome, time.time())
+        conclude(invocation.receipt, outcome, time.time(), keep=invocation.followed)
         await self._ledger.settle(invocation.receipt)

@@ -13,6 +13,7 @@ from tollbar import server
 from tollbar.cli.options import DEFAULT_PROJECT, config_option, filled, open_admin, read_settings
 from tollbar.cli.output import reserve_stdout, warn, write
 from tollbar.cli.serve import port_option
+from tollbar.servers.tables import servers_of
 from tollbar.settings import Settings
 from tollbar.store import store_at
 from tollbar.store.boots import last_boot
@@ -46,6 +47,9 @@ def demo(path: str | None, port: int | None, config: str | None) -> int:
             log_level=given.log_level,
             limits=given.limits,
             packages=given.packages,
+            servers=servers_of(given, DEFAULT_PROJECT),
+            env_file=given.env_file,
+            file=given.file,
         )
         member, tokens = _populate(settings)
 

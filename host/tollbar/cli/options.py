@@ -123,6 +123,7 @@ def open_admin(
     from tollbar.advice import given_flags, store_flags
     from tollbar.gate import Gate
     from tollbar.packages.registry import Registry
+    from tollbar.servers import mount_servers
     from tollbar.store import store_at
     from tollbar.store.boots import last_boot
 
@@ -138,6 +139,7 @@ def open_admin(
         if boot and settings.workspace_root is None:
             settings = replace(settings, workspace_root=boot.workspace_root)
         registry = Registry(store, settings)
+        mount_servers(registry)
         yield FullAdmin(AdminContext(registry, Gate(registry.configs), project or DEFAULT_PROJECT))
 
 

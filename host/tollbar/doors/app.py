@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
+from functools import partial
 from typing import Any
 
 from starlette.requests import ClientDisconnect
@@ -20,6 +21,7 @@ from tollbar.doors.upload import Upload
 from tollbar.errors import InternalError, Unavailable
 from tollbar.settings import Limits
 from tollbar.telemetry import Telemetry
+from tollbar.waiting.pages import base_url
 from tollbar_sdk.errors import TollbarError
 
 log = logging.getLogger("tollbar.doors")
@@ -80,6 +82,7 @@ class App:
         scope = self._address.below_prefix(scope)
         started, origin = False, self._address.allowed_origin(scope)
         stay = scope[STAY] = Stay()
+        addressed = base_url.set(partial(self._address.base_url, scope))
         upload = Upload(scope, receive, self._body_seconds, self._memory_budget)
 
         async def reply(message: Message) -> None:
@@ -117,6 +120,7 @@ class App:
                 await error_response(public)(scope, receive, reply)
         finally:
             stay.end()
+            base_url.reset(addressed)
 
     async def _live(self, receive: Receive, send: Send) -> None:
         await receive()

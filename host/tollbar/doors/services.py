@@ -9,6 +9,7 @@ from tollbar.admin.admin import FullAdmin
 from tollbar.admin.context import AdminContext
 from tollbar.calls import Calls
 from tollbar.doors.address import Address
+from tollbar.doors.notices import Notices
 from tollbar.doors.occupancy import Occupancy
 from tollbar.gate import Authenticator, Caller, Gate
 from tollbar.settings import Settings
@@ -29,6 +30,7 @@ class Services:
     gate: Gate
     calls: Calls
     occupancy: Occupancy
+    notices: Notices
     people: "People | None"
     """Single sign-on, if there is a provider."""
     authorization_server: str | None

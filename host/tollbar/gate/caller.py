@@ -57,6 +57,12 @@ class Caller(Struct, frozen=True):
         return self.credential.root
 
     @property
+    def member_id(self) -> str:
+        """The holder's id, or that of an agent's member."""
+        agent = self.index.project.agents.get(self.session.agent or "")
+        return agent.member if agent else self.credential.holder
+
+    @property
     def attended(self) -> bool:
         """Whether a person is at the other end, and not an agent that was handed a token."""
         return self.credential.attended

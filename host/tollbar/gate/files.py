@@ -52,8 +52,8 @@ class Reach:
         self._claims += [(area.key, area.source.scope) for area in self._areas]
         roots = (each.package.root for each in caller.index.installed.loaded)
         self._installed = {_key(root) for root in roots if root.is_absolute()}
-        if state := settings.state_folder:
-            self._installed.add(_key(real_path(state)))
+        for own in (settings.state_folder, settings.env_file):
+            self._installed |= {_key(real_path(str(own)))} if own else set()
         self._store = _key(store) if store else None
         self._config = _key(real_path(settings.file or CONFIG))
         self._in_package = cache(in_package)

@@ -9,8 +9,10 @@ from msgspec import Struct
 from tollbar.errors import BudgetExhausted, TaskConflict, TaskIndeterminate, TaskRunning
 from tollbar.gate import Caller
 from tollbar.gate.grants import Limit, capped_member, overspent
+from tollbar.ledger import approving
 from tollbar.ledger.denials import DenialRate
 from tollbar.ledger.outcome import Outcome, conclude, recall
+from tollbar.settings import Settings
 from tollbar.store import Store
 from tollbar.store.base import Connection
 from tollbar.store.meters import PERIODS, period_end, period_number, read_meters, save_meters
@@ -23,6 +25,7 @@ from tollbar.store.receipts import (
     set_aside,
 )
 from tollbar.store.usage import count_usage
+from tollbar.webhooks.events import Event, announce
 from tollbar_sdk.errors import TollbarError
 
 Verdict = Outcome | TollbarError | None
@@ -39,10 +42,14 @@ class Charge(Struct):
     veto: TollbarError | None = None
     unready: TollbarError | None = None
     """Why the call cannot run now. It is here only in case its task id has an earlier answer."""
+    approval: approving.Request | None = None
 
 
 class Batch:
-    def __init__(self, store: Store, db: Connection, denials: DenialRate) -> None:
+    def __init__(
+        self, store: Store, settings: Settings, db: Connection, denials: DenialRate
+    ) -> None:
+        self._settings = settings
         self._store = store
         self._db = db
         self._denials = denials
@@ -102,7 +109,7 @@ class Batch:
     def _judge(self, charge: Charge) -> Outcome | None:
         receipt = charge.receipt
         self._judged.append(receipt)
-        if refusal := charge.veto or self._overspend(charge):
+        if refusal := charge.veto or self._overspend(charge) or self._unapproved(charge):
             denial = Outcome(receipt.id, "denied", error=refusal)
             receipt.cost, receipt.reason = 0, str(refusal)[:REASON_CHARACTERS].replace("\0", " ")
             conclude(receipt, denial, self._now)
@@ -114,6 +121,13 @@ class Batch:
         self._spent |= charge.meters
         self._record(receipt)
         return None
+
+    def _unapproved(self, charge: Charge) -> TollbarError | None:
+        if charge.approval is None:
+            return None
+        return approving.refusal(
+            self._db, self._settings, charge.approval, charge.receipt, self._now
+        )
 
     def _record(self, receipt: Receipt) -> None:
         """Any receipt that has this id already is a denial, which stays on record under another."""
@@ -146,4 +160,15 @@ class Batch:
             f"{remedy}."
         )
         error.retry_after = wait
+        if self._settings.webhooks:
+            self._announce_spent(charge.receipt, limit)
         return error
+
+    def _announce_spent(self, receipt: Receipt, limit: Limit) -> None:
+        """Once for each budget and period, and at most hourly."""
+        period = "hour" if limit.grant.period == "minute" else limit.grant.period
+        text = f"{receipt.agent_name or receipt.user_name} has spent the budget {limit.grant}."
+        data = {"user": receipt.user_name, "agent": receipt.agent_name or ""}
+        data |= {"episode": receipt.episode, "grant": str(limit.grant)}
+        once = f"{limit.key} {limit.grant} {self._periods.get(period or '')}"
+        announce(self._db, self._settings, Event("budget.spent", receipt.project, text, data), once)

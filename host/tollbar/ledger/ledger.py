@@ -11,6 +11,7 @@ from typing import Any
 from tollbar.errors import Unavailable
 from tollbar.ledger.charging import Batch, Charge, Verdict
 from tollbar.ledger.denials import DenialRate
+from tollbar.settings import Settings
 from tollbar.store import Store
 from tollbar.store.boots import write_probe
 from tollbar.store.receipts import Receipt
@@ -26,9 +27,10 @@ GATHERINGS = 4
 
 
 class Ledger:
-    def __init__(self, store: Store, seconds: float) -> None:
+    def __init__(self, store: Store, settings: Settings) -> None:
         self._store = store
-        self._seconds = seconds
+        self._settings = settings
+        self._seconds = settings.limits.store_seconds
         self._loop = asyncio.get_running_loop()
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="tollbar-ledger")
         self._denials = DenialRate()
@@ -135,7 +137,7 @@ class Ledger:
         with self._store.write(seconds) as db:
             if probe:
                 write_probe(db, large=self._failing)
-            return Batch(self._store, db, self._denials).apply(charges, finished)
+            return Batch(self._store, self._settings, db, self._denials).apply(charges, finished)
 
 
 def _resolve(future: asyncio.Future[Any], value: Any) -> None:

@@ -8,6 +8,7 @@ from msgspec import Raw, Struct
 from tollbar.errors import details_of, rebuilt
 from tollbar.packages.content import Json, McpReply, nested
 from tollbar.store.receipts import Answer, Receipt, Status
+from tollbar.store.waits import Wait
 from tollbar_sdk.errors import TollbarError
 
 _NO_EXTRA = McpReply()
@@ -25,6 +26,8 @@ class Outcome(Struct, frozen=True):
     """What is not JSON and is never kept: a route's own response, or a resource's bytes."""
     extra: bytes = b""
     """An `McpReply` as JSON, with only the fields that `result` and `error` cannot give back."""
+    question: Wait | None = None
+    """What a running call waits to be told."""
 
     def mcp(self) -> McpReply:
         return msgspec.json.decode(self.extra, type=McpReply) if self.extra else _NO_EXTRA
@@ -37,11 +40,11 @@ class Outcome(Struct, frozen=True):
         return content
 
 
-def conclude(receipt: Receipt, outcome: Outcome, now: float) -> None:
+def conclude(receipt: Receipt, outcome: Outcome, now: float, *, keep: bool = False) -> None:
     receipt.status = outcome.status
     receipt.finished_at = now
     receipt.error = type(outcome.error).__name__ if outcome.error else None
-    receipt.answer = _kept(outcome) if receipt.chosen else None
+    receipt.answer = _kept(outcome) if receipt.chosen or keep else None
 
 
 def _kept(outcome: Outcome) -> str:

@@ -4,16 +4,21 @@ import logging
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping
-from functools import partial
+from collections.abc import Callable, Iterable, Mapping
+from contextvars import ContextVar
+from copy import copy
+from functools import cached_property, partial
+from io import StringIO
+from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from tollbar.documents import Unreadable, read_text
 from tollbar.errors import SetupError
 from tollbar.packages.package import Package
 from tollbar.packages.tables import WrongKeys, validated
-from tollbar.settings import Settings
+from tollbar.settings import MIB, Settings, Variable
 
 REDACTED = "[secret]"
 SHORTEST_SECRET = 8
@@ -41,6 +46,12 @@ class Secrets:
 
     def __bool__(self) -> bool:
         return bool(self._values)
+
+    def plus(self, values: Iterable[str]) -> "Secrets":
+        more = copy(self)
+        for value in values:
+            more.add(value)
+        return more
 
     def begun(self, data: bytes) -> int:
         """How many of the last bytes could be the start of a secret."""
@@ -73,9 +84,20 @@ class Secrets:
         return self.scrub(value) if isinstance(value, str) else value
 
 
+calls_own: ContextVar[Secrets | None] = ContextVar("tollbar.secrets", default=None)
+"""The member's secrets that the current call uses."""
+
+
+class _LogSecrets(Secrets):
+    def scrub(self, text: str) -> str:
+        own = calls_own.get()
+        return super().scrub(own.scrub(text) if own else text)
+
+
 class Configs:
-    def __init__(self, settings: Settings) -> None:
-        self.secrets = Secrets()
+    def __init__(self, settings: Settings, variables: Mapping[str, str] | None = None) -> None:
+        self._variables = dict(variables or {})
+        self.secrets: Secrets = _LogSecrets()
         """Every package's, for the log."""
         self._own: defaultdict[str, Secrets] = defaultdict(Secrets)
         self._too_short: set[str] = set()
@@ -84,7 +106,7 @@ class Configs:
 
     def get(self, package: Package, project: str) -> Any:
         """The package's config in the project. Raises `SetupError` if it is not valid."""
-        if package.origin == "folder":
+        if package.origin in ("folder", "server"):
             return None
         key = package.id, project
         if key not in self._made:
@@ -95,8 +117,31 @@ class Configs:
         """What is struck from that package's results and errors."""
         return self._own[package]
 
+    @cached_property
+    def _env_file(self) -> Mapping[str, str | None]:
+        if (file := self._settings.env_file) is None:
+            return self._variables
+        from dotenv import dotenv_values
+
+        try:
+            text = read_text(Path(file), MIB)
+        except Unreadable as error:
+            raise ValueError(
+                f"the env-file {file} cannot be used: {error.problems[0].cause}"
+            ) from None
+        return dotenv_values(stream=StringIO(text), interpolate=False) | self._variables
+
+    def resolve(self, package: str, value: str | Variable) -> str:
+        """Raises `ValueError` for a variable that is not set."""
+        if isinstance(value, str):
+            return value
+        if value.default is None or os.environ.get(value.env) or self._env_file.get(value.env):
+            found = self.from_environment(package, value.env, secret=value.secret)
+            return value.prefix + found + value.suffix
+        return value.prefix + value.default + value.suffix
+
     def from_environment(self, package: str, name: str, *, secret: bool = True) -> str:
-        if not (value := os.environ.get(name)):
+        if not (value := os.environ.get(name) or self._env_file.get(name)):
             raise ValueError(f"the environment variable {name} is not set")
         if secret and len(value) >= SHORTEST_SECRET:
             self.secrets.add(value)

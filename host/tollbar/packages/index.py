@@ -7,7 +7,7 @@ from functools import cached_property
 
 from tollbar.packages.features import HOST_FEATURES, is_lendable
 from tollbar.packages.package import Package
-from tollbar.packages.surfaces import Loaded, Surface
+from tollbar.packages.surfaces import Loaded, Surface, Tool
 from tollbar.store.projects import Project
 
 
@@ -83,6 +83,11 @@ class Index:
 
     def is_shared(self, package: Package) -> bool:
         return self.scopes(package) == ("project", "project")
+
+    @cached_property
+    def has_approvals(self) -> bool:
+        marked = (getattr(tool, "approval", None) for tool in self.surfaces(Tool))
+        return bool(self.project.approval_rules) or any(marked)
 
     @cached_property
     def private_scopes(self) -> frozenset[str]:

@@ -23,6 +23,9 @@ class HostContext(Context, Protocol):
     def owner(self) -> str:
         """Whose share of a limit the call takes: the id of the minted credential."""
 
+    async def elicit(self, question: Json, name: str = "answer") -> Json:
+        """`ask` in MCP's own terms: from an elicitation's params to its result."""
+
 
 class Work(Protocol):
     """One call of a surface."""

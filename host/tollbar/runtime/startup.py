@@ -1,6 +1,7 @@
 """Starting the installed packages: their config, their lifespans, and the report of what failed."""
 
 import logging
+import time
 
 import anyio
 from anyio import to_thread
@@ -15,6 +16,7 @@ from tollbar.settings import Settings
 from tollbar.store.boots import Boot, save_boot
 from tollbar.store.projects import Project, project_ids, read_project
 from tollbar.watchdog import reported_if_slow
+from tollbar.webhooks.events import Event, announce
 
 log = logging.getLogger("tollbar.packages")
 
@@ -69,7 +71,10 @@ def _report(registry: Registry, projects: list[Project]) -> None:
                 failures.append(f"The package {name} is quarantined: {fault}")
             elif fault.level == "left out":
                 failures.append(f"Part of the package {name} is left out: {fault}")
-    everywhere = _quarantined(registry.installed)
+            elif each.package.origin == "server":
+                log.warning("%s", fault)
+    everywhere, active = _quarantined(registry.installed), registry.installed.active
+    servers = [each for index in indexes for each in index.active if each.origin == "server"]
     boot = Boot(
         settings.workspace_root,
         everywhere,
@@ -84,10 +89,15 @@ def _report(registry: Registry, projects: list[Project]) -> None:
         },
         [each.package.id for each in installed if each.state == "dormant"],
         # Of two that claim one id, the one that is served comes last.
-        {p.id: p.version for p in (*(e.package for e in installed), *registry.installed.active)},
+        {p.id: p.version for p in (*servers, *(e.package for e in installed), *active)},
     )
     with registry.store.write() as db:
         save_boot(db, boot)
+        for index in indexes:
+            for id in _quarantined(PackageSet(index.loaded)):
+                text = f"The package {id} is quarantined: the host's log has the cause."
+                event = Event("quarantine.started", index.project.id, text, {"package": id})
+                announce(db, settings, event, once=f"{id} {time.time() // 3600}")
     failures = list(dict.fromkeys(failures))
     if failures and settings.strict:
         raise SetupError("\n".join(failures))

@@ -36,7 +36,7 @@ class People:
         if url.scheme != "https" and url.hostname not in ("localhost", "127.0.0.1", "::1"):
             raise SetupError("In [sign-in], the issuer must be an https URL.")
         try:
-            secret = registry.configs.from_environment("", given.env) if given else None
+            secret = registry.configs.resolve("", given) if given else None
         except ValueError as error:
             raise SetupError(f"For client-secret in [sign-in], {error}.") from None
         self._context = context

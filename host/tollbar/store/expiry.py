@@ -29,6 +29,7 @@ def clear_expired(db: Connection, now: float) -> None:
         ("leases", "expires_at", 60),
         ("signals", "at", 600),
         ("resource_changes", "at", 60),
+        ("subscriptions", "at", 30 * DAY_SECONDS),
         ("deliveries", "created_at", 35 * DAY_SECONDS),
     ):
         db.run(f"DELETE FROM {table} WHERE {column} < ?", now - seconds)

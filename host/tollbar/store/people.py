@@ -1,5 +1,7 @@
 """People whom the sign-in provider has vouched for, and when to ask it again."""
 
+from typing import Any
+
 from msgspec import Struct, structs
 
 from tollbar.store.base import Connection, Where
@@ -37,3 +39,11 @@ def projects_of(db: Connection, person: str, email: str | None) -> set[str]:
         *[email or ""] * 3,
     )
     return {project for (project,) in rows}
+
+
+def sealed_tokens(db: Connection) -> list[tuple[Any, ...]]:
+    return db.rows("SELECT id, refresh_token FROM people WHERE refresh_token IS NOT NULL")
+
+
+def reseal_token(db: Connection, id: str, old: str, new: str) -> None:
+    db.run("UPDATE people SET refresh_token = ? WHERE id = ? AND refresh_token = ?", new, id, old)

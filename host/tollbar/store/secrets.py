@@ -29,9 +29,10 @@ def reseal_secret(db: Connection, place: Place, old: str, new: str) -> None:
     db.run(f"UPDATE secrets SET sealed = ? WHERE {where.sql}", new, *where.parameters)
 
 
-def select_secrets(db: Connection, where: Where) -> dict[Place, tuple[str, float]]:
+def select_secrets(db: Connection, where: Where, limit: int = 0) -> dict[Place, tuple[str, float]]:
     """The ciphertext of each, and when it was set."""
     query = f"SELECT project, member, package, id, sealed, set_at FROM secrets WHERE {where.sql}"
+    query += f" LIMIT {limit}" if limit else ""
     return {Place(*row[:4]): (row[4], row[5]) for row in db.rows(query, *where.parameters)}
 
 

@@ -14,8 +14,11 @@ class Wait(Struct, frozen=True, kw_only=True):
     id: str
     invocation: str
     """The outermost call, which is the one that its caller knows."""
+    owner: str
+    """The holder and the episode that may answer."""
     expires_at: float
-    question: str | None = None
+    name: str = ""
+    question: str
     """As JSON. For an approval, what the caller is told."""
     approval: str | None = None
     rejoin_key: str | None = None
@@ -30,15 +33,14 @@ def end_wait(db: Connection, id: str) -> None:
     db.delete("signals", key=id)
 
 
-def open_waits(db: Connection, column: str, keys: Collection[str]) -> list[Wait]:
-    """Those that nobody has answered yet."""
+def find_waits(db: Connection, column: str, key: str, answered: bool = False) -> list[Wait]:
+    """The latest first. Without `answered`, only those that have had no signal."""
     fields = Wait.__struct_fields__
-    rows = db.rows_in(
-        f"SELECT {', '.join(fields)} FROM waits WHERE {column} IN ({{keys}}) "
-        "AND NOT EXISTS (SELECT 1 FROM signals WHERE key = waits.id)",
-        keys,
+    unanswered = "" if answered else "AND NOT EXISTS (SELECT 1 FROM signals WHERE key = waits.id)"
+    query = (
+        f"SELECT {', '.join(fields)} FROM waits WHERE {column} = ? {unanswered} ORDER BY id DESC"
     )
-    return [Wait(**dict(zip(fields, row, strict=True))) for row in rows]
+    return [Wait(**dict(zip(fields, row, strict=True))) for row in db.rows(query, key)]
 
 
 def send_signal(db: Connection, key: str, value: str = "null") -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 from urllib.parse import quote, unquote
+from uuid import uuid4
 
 import anyio
 import msgspec
@@ -47,11 +48,40 @@ class Client:
         self._package = package
         self.progress: list[dict[str, Any]] = []
         """The reports of the last `mcp` request that had a `progressToken`."""
+        self.answers: list[Any] = []
+        """What `call` answers to a tool's questions, in order. `None` declines."""
 
     def call(self, tool: str, arguments: Mapping[str, Any] | None = None, /, **more: Any) -> Any:
         """The tool's result as JSON values. A failure raises its class from `tollbar.errors`."""
         __tracebackhide__ = True
+        if self.answers:
+            return self._answering(tool, {**(arguments or {}), **more})
         return self._invoke("tool", tool, {**(arguments or {}), **more})
+
+    def _answering(self, tool: str, arguments: dict[str, Any]) -> Any:
+        """Over A2A, which can ask, and whose result is the same value as over REST."""
+        __tracebackhide__ = True
+        id, data = uuid4().hex, {"skill": tool, "arguments": arguments}
+        message: dict[str, Any] = {"messageId": id, "role": "ROLE_USER"}
+        while True:
+            params = {"message": message | {"parts": [{"data": data}]}}
+            body = {"jsonrpc": "2.0", "id": 1, "method": "SendMessage", "params": params}
+            reply = self.request("POST", "/a2a", json=body, headers={"a2a-version": "1.0"}).json()
+            if "error" in reply:
+                raise InvalidRequest(reply["error"]["message"])
+            status = reply["result"]["task"]["status"]
+            if status["state"] != "TASK_STATE_INPUT_REQUIRED":
+                headers = {"idempotency-key": id}
+                replay = self.request(
+                    "POST", f"/v1/tools/{quote(tool)}", json=arguments, headers=headers
+                )
+                return _answer(replay)["result"]
+            if not self.answers:
+                question = status["message"]["parts"][0]["text"]
+                raise AssertionError(f"`answers` holds nothing for the question {question!r}.")
+            given, message["taskId"] = msgspec.json.decode(encode(self.answers.pop(0))), id
+            data = given if isinstance(given, dict) else {"value": given}
+            data = {"action": "decline"} if given is None else data
 
     def run(self, workflow: str, inputs: Mapping[str, Any] | None = None, /, **more: Any) -> Any:
         """Like `call`, for a workflow."""

@@ -86,7 +86,12 @@ class TestHost:
         return self._parts()[0].admin
 
     def acting_as(
-        self, role: str, *grants: str, user: str | None = None, episode: str | None = None
+        self,
+        role: str,
+        *grants: str,
+        user: str | None = None,
+        episode: str | None = None,
+        secrets: Mapping[str, str] | None = None,
     ) -> Client:
         """A session of a member with this role: the whole role, unless grants are given.
 
@@ -105,6 +110,8 @@ class TestHost:
             admin.members.add(user, role=role)
         elif held != role:
             raise ValueError(f"The user {user!r} has the role {held!r}: give another `user`.")
+        for id, value in (secrets or {}).items():
+            admin.secrets.set(self._id, id, value, user=user)
         minted = admin.sessions.mint(
             user=user,
             episode=episode or f"test-{next(self._episodes)}",

@@ -109,6 +109,7 @@ async function request(method, place, asked = {}) {
 }
 
 export const get = async (place, query) => (await request("GET", place, { query })).json();
+export const getExact = async (place) => parseExact(await getText(place));
 export const getText = async (place, query) => (await request("GET", place, { query })).text();
 export const getBlob = async (place, query) => (await request("GET", place, { query })).blob();
 
@@ -124,15 +125,37 @@ export async function send(method, place, body, headers) {
   return text ? parseExact(text) : null;
 }
 
-export async function mcp(method, params = {}) {
-  const response = await request("POST", "mcp", {
-    body: { jsonrpc: "2.0", id: 1, method, params },
+const postMcp = (message, headers) =>
+  request("POST", "mcp", {
+    body: { jsonrpc: "2.0", ...message },
     headers: {
       Accept: "application/json, text/event-stream",
       "MCP-Protocol-Version": "2025-11-25",
+      ...headers,
     },
   });
-  const { result, error } = await response.json();
+
+/** The last message of a stream. Those before it are questions, which `answer` takes. */
+async function lastMessage(response, answer) {
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  for (let text = "", read; !(read = await reader.read()).done;) {
+    const lines = (text + read.value).split("\n");
+    text = lines.pop();
+    for (const line of lines.filter((each) => each.startsWith("data:"))) {
+      const message = JSON.parse(line.slice(5));
+      if (!message.method) return message;
+      answer(message.params).then((result) => postMcp({ id: message.id, result }));
+    }
+  }
+  throw new ApiError("The connection ended before the result came.", { unanswered: true });
+}
+
+/** With `answer`, the call may ask questions. It resolves to an elicitation's result. */
+export async function mcp(method, params = {}, answer) {
+  const asking = answer && { "Mcp-Session-Id": `f.${"0".repeat(32)}` };
+  const response = await postMcp({ id: 1, method, params }, asking);
+  const streams = response.headers.get("Content-Type").startsWith("text/event-stream");
+  const { result, error } = await (streams ? lastMessage(response, answer) : response.json());
   if (error) throw new ApiError(error.message, { code: error.code });
   return result;
 }

@@ -146,6 +146,10 @@ async function arrive(event) {
   // Back, within a view that follows its own address, keeps that view as it is.
   if (token === null && visit?.onMove && visit.id === id && isBack(event))
     return visit.onMove(query);
+  // A link to an approval or a secret names its project.
+  const elsewhere = api.account && query.project && query.project !== api.account.project;
+  if (token === null && elsewhere && api.account.accounts.some((a) => a.project === query.project))
+    return switchTo(query.project).catch(signOut);
   if (token === null) return api.hasToken() ? show() : switchTo(query.project).catch(signOut);
   try {
     await enter(token);

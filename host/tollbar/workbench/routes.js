@@ -8,6 +8,7 @@ export const VIEWS = [
   view("workspace", "Workspace", "grid"),
   view("catalog", "Catalog", "search"),
   view("episodes", "Episodes", "chart"),
+  forPerson(view("approvals", "Approvals", "check")),
   forPerson(view("access", "My access", "key")),
   view("roles", "Roles", "shield", ["project.roles"]),
   view("allowances", "Allowances", "chart", ["project.roles"]),
@@ -32,7 +33,7 @@ export function href(id, query = {}) {
   return `#/${id}${search && "?"}${search}`;
 }
 
-/** `#/secrets/git/token?a=b` has the id `secrets`, two `segments` and a `query`. */
+/** `#/access/git/token?a=b` has the id `access`, two `segments` and a `query`. */
 export function currentPlace() {
   const [, place, search] = /^#?\/?([^?]*)\??(.*)/.exec(location.hash);
   const [id, ...segments] = place.split("/");

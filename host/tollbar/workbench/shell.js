@@ -1,6 +1,6 @@
 // What surrounds every view: the navigation, with the dock, and who is signed in.
 
-import { account } from "./api.js";
+import { account, get, hasToken } from "./api.js";
 import { expiryWarning } from "./expiry.js";
 import { avatar, fill, h, icon, iconButton, logo, monogram } from "./parts/dom.js";
 import { select } from "./parts/layout.js";
@@ -32,6 +32,16 @@ export function createShell(signOut, signInAgain, switchTo) {
   nav.onclick = ({ target }) => target.closest("a") && setOpen(false);
   const skip = h("button.skip", { onclick: () => main.focus() }, "Skip to content");
   let drawn;
+  let attended = false;
+  const waiting = h("span.badge.accent", { hidden: true });
+
+  async function count() {
+    if (!attended || document.hidden || !hasToken()) return;
+    const all = await get("v1/approvals").catch(() => []);
+    waiting.textContent = all.filter((each) => each.mayDecide).length;
+    waiting.hidden = waiting.textContent === "0";
+  }
+  const counting = setInterval(() => (nav.isConnected ? count() : clearInterval(counting)), 15_000);
 
   function update({ session, catalog, id, query }) {
     expiry.watch(account ? null : session.expiresAt);
@@ -54,6 +64,9 @@ export function createShell(signOut, signInAgain, switchTo) {
     }
     const links = [...nav.querySelectorAll("a")];
     const to = (address) => links.find((link) => link.getAttribute("href") === address);
+    to(href("approvals"))?.append(waiting);
+    attended = session.attended;
+    count();
     const here = to(href(id, { widget: query.widget })) ?? to(href(id));
     for (const link of links) link.ariaCurrent = link === here ? "page" : null;
   }

@@ -33,7 +33,9 @@ def test_both_paths_answer_without_a_redirect_or_a_session(member, path):
 def test_without_a_valid_token_the_answer_is_401_in_plain_text(shop, method, credential):
     headers = {"Authorization": credential} if credential else {}
     response = shop.client().request(method, "/mcp/", headers=headers)
-    assert (response.status_code, response.headers["www-authenticate"]) == (401, "Bearer")
+    challenge = response.headers["www-authenticate"]
+    assert (response.status_code, challenge.split()[0]) == (401, "Bearer")
+    assert ('error="invalid_token", error_description="' in challenge) == bool(credential)
     assert response.headers["content-type"].startswith("text/plain")
     assert "token" in response.text
 

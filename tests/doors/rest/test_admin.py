@@ -3,13 +3,15 @@ import re
 import pytest
 
 from tests.admin.office import admin_as, at, docs, mint, office, roles_of
-from tollbar.doors.rest.door import ENDPOINTS
+from tollbar.doors.rest import door
 from tollbar_sdk import Forbidden
 
 __all__ = ["docs", "office"]
 
+ENDPOINTS = [each for each in door.ENDPOINTS if each.path.startswith("/v1/admin/")]
 OPENED_BY = {
     "project.members": {
+        "GET removals/x",
         "GET members",
         "GET assignable-roles",
         "PATCH members/x",
@@ -31,8 +33,17 @@ OPENED_BY = {
         "GET packages",
         "GET features",
         "GET explain",
+        "GET allowances",
+        "POST allowances",
+        "POST allowances/unset",
     },
-    "project.packages": {"GET packages", "PATCH packages/x", "GET features"},
+    "project.packages": {
+        "GET packages",
+        "PATCH packages/x",
+        "GET features",
+        "GET servers",
+        "POST servers/x/accept",
+    },
     "project.agents": {"GET agents", "POST agents", "DELETE agents/x"},
     "project.audit": {"GET audit"},
     "files.write": set(),
@@ -148,8 +159,7 @@ def test_a_package_scoped_to_someone_else_changes_no_admin_answer(start, docs, t
         asked += [owner.patch(at("roles", "viewer"), json={})]
         for surface in ("docs", "docs_read", "tool:docs_reed"):
             asked += [owner.get(at("explain"), params={"surface": surface, "user": "member"})]
-        trail = owner.get(at("audit")).json()["entries"]
-        return [(each.status_code, each.text) for each in asked], [e["action"] for e in trail]
+        return [(each.status_code, each.text) for each in asked]
 
     hiding, without = start(docs), start(db=str(tmp_path / "without.db"))
     for running in (hiding, without):

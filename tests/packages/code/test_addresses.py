@@ -28,7 +28,7 @@ def test_a_template_matches_whole_uris(template, uri, variables):
 @pytest.mark.parametrize(
     "uri",
     [
-        *("notes", "{s}://a", "n://a b", "n://{a}{b}", "n://{a}/{a}", "n://{a", "n://{?q}"),
+        *("notes", "{s}://a", "n://a b", "n://{a}{b}", "n://{a}/{a}", "n://{a", "n://{?q"),
         *("n://{+a}/{+b}", "skill://a", "UI://a", "source:a", None),
     ],
 )

@@ -218,7 +218,7 @@ def test_the_fingerprint_notices_a_removal(source, path):
         ("plain/a.txt", False, False),
         ("plain/deep/SKILL.md", False, False),
         ("plain/skills.txt", False, False),
-        (".claude-plugin/marketplace.json", False, False),
+        (".claude-plugin/marketplace.json", False, True),
         ("../elsewhere/SKILL.md", False, False),
     ],
 )

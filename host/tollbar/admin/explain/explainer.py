@@ -70,7 +70,7 @@ class Explainer(Section):
             whole = at_full_role(holder, index, episode)
             examiner = Examiner(self._context, tx, index)
             in_sight = dict.fromkeys(package_visibility.surfaces(self._context.gate, index, tx))
-            loaded, found = self._find(tx, whole, surface, in_sight)
+            loaded, found = self._find(tx, examiner, whole, surface, in_sight)
             serving = unserved(loaded.package, examiner.health(loaded))
 
             def judge(caller: Caller) -> Verdict:
@@ -90,7 +90,12 @@ class Explainer(Section):
             )
 
     def _find(
-        self, tx: Transaction, subject: Caller, text: str, in_sight: Collection[Surface]
+        self,
+        tx: Transaction,
+        examiner: Examiner,
+        subject: Caller,
+        text: str,
+        in_sight: Collection[Surface],
     ) -> tuple[Loaded, Surface | None]:
         """A package that was not imported has no surfaces, so it answers for any of its names."""
         index = subject.index
@@ -110,6 +115,9 @@ class Explainer(Section):
             found = max(named, key=lambda it: _is_placed(subject, it))
             return next(e for e in index.loaded if found in e.surfaces), found
         for each in package_visibility.managed(index, tx.caller):
+            if each.package.provider == f"[servers.{name.partition('_')[0]}]" and each.faults:
+                told = (f"{fault.cause}; {fault.fix}." for fault in examiner.health(each).faults)
+                raise NotFound(f"{name[:128]} is not served. Of its server: {' Also, '.join(told)}")
             if each.state != "active" and each.package.id == name.partition("_")[0]:
                 rivals = (p for p in index.active if p.id == each.package.id)
                 if not any(index.scopes(p) == index.scopes(each.package) for p in rivals):

@@ -71,7 +71,7 @@ class Audit(Section):
         return AuditPage(entries, entries[-1].id if len(rows) > limit else None)
 
 
-_NAMED_BY_SUBJECT = ("package", "source", "server", "approval", "call")
+_NAMED_BY_SUBJECT = ("package", "source", "server", "approval", "call", "secret")
 """The first words of the actions whose subject is a package, a source or a tool."""
 _HARMLESS = ("scope", "user", "role", "holder")
 """The details that say nothing of what a private package or source is."""

@@ -9,7 +9,7 @@ from msgspec import Struct
 from tollbar.admin.context import Section, Transaction
 from tollbar.admin.history.paging import cursor_at, past
 from tollbar.admin.history.receipts import seconds
-from tollbar.admin.history.visibility import made_by, reads_answer
+from tollbar.admin.history.visibility import made_by
 from tollbar.packages.surfaces import Tool, Workflow
 from tollbar.store import marks
 from tollbar.store.base import Where
@@ -25,14 +25,6 @@ class TaskPage(Struct, frozen=True):
 
 class Tasks(Section):
     """Each receipt has its status as it stands now."""
-
-    def get(self, invocation_id: str) -> Receipt | None:
-        with self._context.read() as tx:
-            receipt = read_receipts(tx.db, [invocation_id]).get(invocation_id)
-            if not (receipt and receipt.chosen and reads_answer(self._context.gate, tx, receipt)):
-                return None
-            receipt.status = receipt.status_at(time.time(), self._context.live_workers(tx))
-            return receipt
 
     def list(
         self,

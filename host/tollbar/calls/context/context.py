@@ -6,16 +6,22 @@ from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, NamedTuple
 
 import msgspec
+from anyio import to_thread
 
 from tollbar.calls.context.files import SourceFiles
 from tollbar.calls.context.skills import Skills
 from tollbar.calls.context.storage import Locks, Storage
 from tollbar.calls.invocation import Invocation
+from tollbar.calls.waits import Waits
+from tollbar.errors import InvalidArguments
 from tollbar.gate import Gate
 from tollbar.ledger.outcome import Outcome
-from tollbar.packages.config import Secrets
+from tollbar.packages.config import Secrets, calls_own
+from tollbar.packages.content import Json
 from tollbar.packages.registry import Registry
 from tollbar.packages.results import encode
+from tollbar.store.notices import URI_CHARACTERS, announce_change
+from tollbar.waiting.questions import form_for
 from tollbar_sdk import Session, ToolError
 from tollbar_sdk.errors import Forbidden, TollbarError
 
@@ -27,15 +33,23 @@ class Shared(NamedTuple):
     gate: Gate
     storage_locks: Locks
     nested: Callable[[Invocation, str, Mapping[str, Any]], Awaitable[Outcome]]
+    waits: Waits
 
 
 class CallContext:
-    __slots__ = ("_invocation", "_shared", "state")
+    __slots__ = ("_invocation", "_shared", "secrets", "state")
 
     def __init__(self, shared: Shared, invocation: Invocation) -> None:
         self._shared = shared
         self._invocation = invocation
         self.state: Any = None
+        self.secrets: Mapping[str, str] = {}
+
+    def hold(self, secrets: Mapping[str, str]) -> None:
+        """Give the call its member's secrets, and strike them from all that it says."""
+        self.secrets = secrets
+        self._invocation.secrets = self._own_secrets().plus(secrets.values())
+        calls_own.set((calls_own.get() or Secrets()).plus(secrets.values()))
 
     @property
     def invocation_id(self) -> str:
@@ -51,9 +65,7 @@ class CallContext:
 
     @property
     def member_id(self) -> str:
-        caller = self._invocation.caller
-        agent = caller.index.project.agents.get(self.session.agent or "")
-        return agent.member if agent else caller.credential.holder
+        return self._invocation.caller.member_id
 
     @property
     def config(self) -> Any:
@@ -86,8 +98,32 @@ class CallContext:
         if report := self._invocation.origin.progress:
             report(done, total, message and self._own_secrets().scrub(message))
 
+    async def ask(self, message: str, type: Any = str, *, name: str = "answer") -> Any:
+        schema, read = form_for(type)
+        answer = await self.elicit({"message": message, "requestedSchema": schema}, name)
+        try:
+            return read(answer["content"]) if answer["action"] == "accept" else None
+        except InvalidArguments as error:
+            raise ToolError(f"The answer cannot be used. {error}") from None
+
+    async def elicit(self, question: Json, name: str = "answer") -> Json:
+        clean = msgspec.json.decode(self._own_secrets().scrub_json(encode(question)))
+        return await self._services().waits.ask(self._invocation, clean, name)
+
+    async def resource_changed(self, uri: str) -> None:
+        if len(uri) > URI_CHARACTERS or not uri.isprintable():
+            raise ValueError(f"A URI is up to {URI_CHARACTERS} printable characters.")
+        store, package = self._services().registry.store, self._invocation.surface.package
+
+        def write() -> None:
+            with store.write() as db:
+                announce_change(db, self.session.project_id, package.id, uri)
+
+        await to_thread.run_sync(write)
+
     def _own_secrets(self) -> Secrets:
-        return self._shared.registry.configs.secrets_of(self._invocation.surface.package.id)
+        package = self._invocation.surface.package
+        return self._invocation.secrets or self._shared.registry.configs.secrets_of(package.id)
 
     def _services(self) -> Shared:
         if self._invocation.abandoned:

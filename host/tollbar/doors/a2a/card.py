@@ -66,7 +66,7 @@ class Card:
                 {"url": url, "protocolBinding": "JSONRPC", "protocolVersion": version.name}
                 for version in (Current, Legacy)
             ],
-            "capabilities": {"streaming": False, "pushNotifications": False},
+            "capabilities": {"streaming": True, "pushNotifications": False},
             "securitySchemes": {"bearer": {"httpAuthSecurityScheme": BEARER}},
             "securityRequirements": [{"schemes": {"bearer": {"list": []}}}],
             "defaultInputModes": ["application/json", "text/plain"],

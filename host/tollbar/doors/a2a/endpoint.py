@@ -1,10 +1,15 @@
 """The JSON-RPC endpoint: signs a request in, picks its version and frames the reply."""
 
 import re
+from collections.abc import AsyncIterator
+from typing import Any
 
+import msgspec
 from starlette.datastructures import QueryParams
+from starlette.responses import Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
+from tollbar.doors import events
 from tollbar.doors.a2a.errors import Code, RpcError, translated
 from tollbar.doors.a2a.messages import Envelope, read_envelope
 from tollbar.doors.a2a.methods import METHODS, Method, Request
@@ -42,12 +47,26 @@ class Endpoint:
             version = _version(scope)
             request = Request(services, caller, version, envelope.params, share_of(scope))
             result = await _method(envelope, version)(request)
-            response = json_response({"jsonrpc": "2.0", "id": id, "result": result})
+            response: Response
+            if isinstance(result, dict):
+                response = json_response({"jsonrpc": "2.0", "id": id, "result": result})
+            else:
+                headers = {name.decode(): value.decode() for name, value in events.HEADERS}
+                response = StreamingResponse(_framed(id, result), headers=headers)
         except (RpcError, TollbarError) as cause:
             error = cause if isinstance(cause, RpcError) else translated(cause)
             reply = {"jsonrpc": "2.0", "id": id, "error": error.as_json()}
             response = json_response(reply, error.status, error.headers)
         await response(scope, receive, send)
+
+
+async def _framed(id: Any, results: AsyncIterator[Any]) -> AsyncIterator[bytes]:
+    frame = {"jsonrpc": "2.0", "id": id}
+    try:
+        async for result in results:
+            yield events.event(msgspec.json.encode(frame | {"result": result}))
+    except TollbarError as error:
+        yield events.event(msgspec.json.encode(frame | {"error": translated(error).as_json()}))
 
 
 def asked_version(scope: Scope) -> str:

@@ -121,6 +121,26 @@ def read_call(message: Message, most_containers: int) -> Call | None:
         raise RpcError(Code.INVALID_PARAMS, f"{str(error)[:300]}. {HOW_TO_CALL}") from None
 
 
+def read_answer(message: Message, question: str) -> dict[str, Any]:
+    """As an elicitation's result. Text answers a question that has only one field."""
+    data = [part.data for part in message.parts if part.data is not UNSET]
+    text = "".join(part.text or "" for part in message.parts).strip()
+    fields = msgspec.json.decode(question)["requestedSchema"].get("properties", {})
+    if not data and len(fields) == 1 and not text.startswith("{"):
+        ((name, schema),) = fields.items()
+        data = [{name: text if schema.get("type") == "string" else _parsed(text)}]
+    given = data[0] if data else _parsed(text)
+    declines = given in ({"action": "decline"}, {"action": "cancel"})
+    return given if declines else {"action": "accept", "content": given}
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return _read_json(text)
+    except (msgspec.DecodeError, RecursionError):
+        return text
+
+
 def _calls_in(texts: list[str], most_containers: int) -> Iterator[Any]:
     """JSON that prose only quotes is no call: the prose may say not to run it."""
     for text in map(str.strip, texts):

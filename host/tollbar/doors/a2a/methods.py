@@ -2,11 +2,12 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
-from msgspec import Raw, structs
+from msgspec import Raw
 
 from tollbar.admin.history.tasks import changed_at
 from tollbar.calls import Origin, Outcome
@@ -16,20 +17,23 @@ from tollbar.doors.a2a.guidance import guidance
 from tollbar.doors.a2a.messages import (
     Call,
     Configuration,
+    Message,
     Send,
     TaskQuery,
     TasksQuery,
+    read_answer,
     read_call,
     read_params,
 )
 from tollbar.doors.a2a.tasks import STATES, Current, Json
 from tollbar.doors.memory_budget import Share
 from tollbar.doors.services import Services
-from tollbar.errors import InvalidRequest, TaskIndeterminate
+from tollbar.errors import InvalidRequest, NotFound, PersonRequired, SecretRequired
 from tollbar.gate import Caller
-from tollbar.ledger.outcome import recall
 from tollbar.packages.surfaces import Tool
 from tollbar.store.receipts import Receipt, Status
+from tollbar.store.waits import Wait
+from tollbar.waiting.following import Standing, outcome_of
 
 PAGE_SIZE = 50
 CONTEXT_CHARACTERS = 200
@@ -56,34 +60,77 @@ class Request:
     share: Share | None
 
 
-Method = Callable[[Request], Awaitable[Json]]
+Method = Callable[[Request], Awaitable[Json | AsyncIterator[Json]]]
 
 
-async def send_message(request: Request) -> Json:
+async def send_message(request: Request, *, streaming: bool = False) -> Json | AsyncIterator[Json]:
     send = read_params(request.params, Send)
     message, options = send.message, send.configuration or Configuration()
     if options.task_push_notification_config or options.push_notification_config:
         raise RpcError(*NO_PUSH)
-    if message.task_id:
-        await _own(request, message.task_id)
-        raise RpcError(
-            Code.UNSUPPORTED_OPERATION, "A task is one call: send a new message, with no taskId."
-        )
     services, caller, version = request.services, request.caller, request.version
-    call = read_call(message, services.settings.limits.json_containers)
-    context, episode = _context(message.context_id), caller.session.episode
-    if call is None:
-        return version.answered(guidance(services.gate.list(caller, Tool)), context or episode)
-    started = asyncio.Event()
-    origin = Origin("a2a", message.message_id, context=context, started=started.set)
-    if options.return_immediately or options.blocking is False:
-        outcome = await _start(request, call, origin, started)
+    at_once = streaming or bool(options.return_immediately) or options.blocking is False
+    context = _context(message.context_id)
+    earlier = await _own(request, message.task_id) if message.task_id else None
+    if earlier and earlier.outcome.question:
+        outcome = await _answer(request, message, earlier.outcome.question, at_once)
+    elif earlier and not isinstance(earlier.outcome.error, PersonRequired):
+        text = "This task waits for nothing: send a new message, with no taskId."
+        raise RpcError(Code.UNSUPPORTED_OPERATION, text)
+    elif call := read_call(message, services.settings.limits.json_containers):
+        context = earlier.receipt.context if earlier else context
+        outcome, context = await _call(request, message, call, context, at_once)
     else:
-        outcome = await services.calls.call(caller, Tool, call.skill, call.arguments, origin)
+        advice = AGAIN if earlier else guidance(services.gate.list(caller, Tool))
+        reply = version.answered(advice, context or caller.session.episode)
+        return _only(reply) if streaming else reply
+    context = (earlier.receipt.context if earlier else context) or caller.session.episode
+    if streaming:
+        return _events(request, outcome, context)
+    return version.sent(version.task(outcome, context, time.time()))
+
+
+async def _call(
+    request: Request, message: Message, call: Call, context: str | None, at_once: bool
+) -> tuple[Outcome, str | None]:
+    """The outcome, and the context that its task is in."""
+    calls, caller, started = request.services.calls, request.caller, asyncio.Event()
+    id = message.task_id or message.message_id
+    origin = Origin("a2a", id, context=context, started=started.set, can_ask=True)
+    try:
+        if at_once:
+            outcome = await _start(request, call, origin, started)
+        else:
+            outcome = await calls.call(caller, Tool, call.skill, call.arguments, origin)
+    except SecretRequired as error:
+        outcome = Outcome(invocation_id(caller.session.episode, id), "denied", error=error)
     if not started.is_set() and outcome.status != "denied":
         # A replay: a task stays in the context in which it began.
-        context = (await _own(request, message.message_id)).context
-    return version.sent(version.task(outcome, context or episode, time.time()))
+        context = (await calls.following.look(caller, outcome.invocation_id)).receipt.context
+    return outcome, context
+
+
+async def _answer(request: Request, message: Message, wait: Wait, at_once: bool) -> Outcome:
+    following = request.services.calls.following
+    if not await following.answer(wait, read_answer(message, wait.question)):
+        raise RpcError(Code.UNSUPPORTED_OPERATION, "That question has been answered.")
+    if at_once:
+        return Outcome(wait.invocation, "running")
+    return await following.follow(request.caller, wait.invocation)
+
+
+async def _only(reply: Json) -> AsyncIterator[Json]:
+    yield reply
+
+
+async def _events(request: Request, outcome: Outcome, context: str) -> AsyncIterator[Json]:
+    """The task, and then how it ended or what it waits for."""
+    version, id = request.version, outcome.invocation_id
+    yield version.sent(version.task(Outcome(id, "running"), context, time.time()))
+    if outcome == Outcome(id, "running"):
+        outcome = await request.services.calls.following.follow(request.caller, id)
+    for update in version.updates(version.task(outcome, context, time.time())):
+        yield update
 
 
 async def _start(request: Request, call: Call, origin: Origin, started: asyncio.Event) -> Outcome:
@@ -112,12 +159,25 @@ async def _start(request: Request, call: Call, origin: Origin, started: asyncio.
 
 
 async def get_task(request: Request) -> Json:
-    return _task(request, await _own(request, read_params(request.params, TaskQuery).id))
+    return _task(request, *await _own(request, read_params(request.params, TaskQuery).id))
+
+
+async def subscribe(request: Request) -> AsyncIterator[Json]:
+    receipt, outcome = await _own(request, read_params(request.params, TaskQuery).id)
+    if outcome.status != "running":
+        raise RpcError(Code.UNSUPPORTED_OPERATION, "This task has ended: get it instead.")
+    return _events(request, outcome, receipt.context or receipt.episode)
 
 
 async def cancel_task(request: Request) -> Json:
-    await _own(request, read_params(request.params, TaskQuery).id)
-    raise RpcError(Code.TASK_NOT_CANCELABLE, "A call that has started cannot be cancelled.")
+    following = request.services.calls.following
+    receipt, outcome = await _own(request, read_params(request.params, TaskQuery).id)
+    if not await following.stop(receipt):
+        raise RpcError(Code.TASK_NOT_CANCELABLE, "The call has ended, or its tool runs to its end.")
+    while outcome.status == "running":
+        await asyncio.sleep(0.02)
+        receipt, outcome = await following.look(request.caller, receipt.id)
+    return _task(request, receipt, outcome)
 
 
 async def list_tasks(request: Request) -> Json:
@@ -135,7 +195,7 @@ async def list_tasks(request: Request) -> Json:
             cursor=query.page_token or None,
         ),
     )
-    tasks = [_task(request, receipt, artifacts=artifacts) for receipt in page.receipts]
+    tasks = [_task(request, each, outcome_of(each), artifacts=artifacts) for each in page.receipts]
     return {
         "tasks": [{"artifacts": [], **task} for task in tasks] if artifacts else tasks,
         "nextPageToken": page.next or "",
@@ -144,24 +204,16 @@ async def list_tasks(request: Request) -> Json:
     }
 
 
-async def _own(request: Request, task_id: str) -> Receipt:
+async def _own(request: Request, task_id: str) -> Standing:
     caller = request.caller
-    missing = RpcError(Code.TASK_NOT_FOUND, f"Unknown task: {task_id[:200]!r}.")
-    try:
+    with suppress(InvalidRequest, NotFound):
         id = invocation_id(caller.session.episode, task_id)
-    except InvalidRequest:
-        raise missing from None
-    receipt = await request.services.in_thread(caller, request.services.admin(caller).tasks.get, id)
-    if receipt is None:
-        raise missing
-    return receipt
+        if (standing := await request.services.calls.following.look(caller, id)).receipt.chosen:
+            return standing
+    raise RpcError(Code.TASK_NOT_FOUND, f"Unknown task: {task_id[:200]!r}.")
 
 
-def _task(request: Request, receipt: Receipt, *, artifacts: bool = True) -> Json:
-    outcome = recall(receipt) if receipt.answer else Outcome(receipt.id, receipt.status)
-    if outcome.status == "indeterminate" and not outcome.error:
-        lost = "This task is indeterminate: it began, but its host recorded no outcome."
-        outcome = structs.replace(outcome, error=TaskIndeterminate(lost))
+def _task(request: Request, receipt: Receipt, outcome: Outcome, *, artifacts: bool = True) -> Json:
     context = receipt.context or receipt.episode
     return request.version.task(outcome, context, changed_at(receipt), artifacts=artifacts)
 
@@ -187,7 +239,7 @@ def _refuse(code: Code, message: str) -> Method:
 
 
 NO_PUSH = Code.PUSH_NOTIFICATION_NOT_SUPPORTED, "This agent sends no push notifications: poll."
-NO_STREAM = Code.UNSUPPORTED_OPERATION, "This agent does not stream: send a message, or poll."
+AGAIN = "No arguments are kept. Once the person has acted, send the same call again in this task."
 NO_CARD = "There is no extended card: the card at /.well-known/agent-card.json is your own."
 
 METHODS: Mapping[str, Mapping[str, Method]] = {
@@ -196,8 +248,8 @@ METHODS: Mapping[str, Mapping[str, Method]] = {
         "GetTask": get_task,
         "ListTasks": list_tasks,
         "CancelTask": cancel_task,
-        "SendStreamingMessage": _refuse(*NO_STREAM),
-        "SubscribeToTask": _refuse(*NO_STREAM),
+        "SendStreamingMessage": partial(send_message, streaming=True),
+        "SubscribeToTask": subscribe,
         "CreateTaskPushNotificationConfig": _refuse(*NO_PUSH),
         "GetTaskPushNotificationConfig": _refuse(*NO_PUSH),
         "ListTaskPushNotificationConfigs": _refuse(*NO_PUSH),
@@ -208,8 +260,8 @@ METHODS: Mapping[str, Mapping[str, Method]] = {
         "message/send": send_message,
         "tasks/get": get_task,
         "tasks/cancel": cancel_task,
-        "message/stream": _refuse(*NO_STREAM),
-        "tasks/resubscribe": _refuse(*NO_STREAM),
+        "message/stream": partial(send_message, streaming=True),
+        "tasks/resubscribe": subscribe,
         "tasks/pushNotificationConfig/set": _refuse(*NO_PUSH),
         "tasks/pushNotificationConfig/get": _refuse(*NO_PUSH),
         "tasks/pushNotificationConfig/list": _refuse(*NO_PUSH),

@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Raw
 
 from tollbar.calls import Outcome
+from tollbar.errors import Cancelled, PersonRequired, details_of
 from tollbar.store.receipts import Status
 
 Json = dict[str, Any]
@@ -30,20 +31,37 @@ class Current:
     def task(self, outcome: Outcome, context: str, at: float, *, artifacts: bool = True) -> Json:
         id = outcome.invocation_id.split(":", 2)[2]
         time = datetime.fromtimestamp(at, UTC).isoformat(timespec="milliseconds")
-        status: Json = {"state": self.state(STATES[outcome.status])}
+        status: Json = {"state": self.state(_state(outcome))}
         status["timestamp"] = time.replace("+00:00", "Z")
         metadata = {"tollbar/invocationId": outcome.invocation_id, "tollbar/status": outcome.status}
         task: Json = {"id": id, "contextId": context, "status": status, "metadata": metadata}
+        message = {"messageId": f"{id}:status", "taskId": id, "contextId": context}
         if outcome.error:
             metadata["tollbar/error"] = type(outcome.error).__name__
-            message = {"messageId": f"{id}:status", "taskId": id, "contextId": context}
+            metadata |= {f"tollbar/{k}": v for k, v in details_of(outcome.error).items()}
             status["message"] = message | self.said(str(outcome.error))
+        elif wait := outcome.question:
+            said = self.said(msgspec.json.decode(wait.question).get("message", ""))
+            said["parts"].append(self.data(wait.question.encode()))
+            status["message"] = message | {"messageId": wait.id} | said
         elif artifacts and outcome.status == "completed":
             task["artifacts"] = [{"artifactId": "result", "parts": self._parts(outcome)}]
         return task
 
     def sent(self, task: Json) -> Json:
         return {"task": task}
+
+    def updates(self, task: Json) -> list[Json]:
+        """The events that bring a stream's task to this, its last state."""
+        ids = {"taskId": task["id"], "contextId": task["contextId"]}
+        found = [
+            ("artifact", {"artifact": a, "lastChunk": True}) for a in task.get("artifacts", ())
+        ]
+        found.append(("status", {"status": task["status"], "metadata": task["metadata"]}))
+        return [self._update(kind, ids | fields) for kind, fields in found]
+
+    def _update(self, kind: str, fields: Json) -> Json:
+        return {f"{kind}Update": fields}
 
     def answered(self, text: str, context: str) -> Json:
         """A reply that is only a message, with no task."""
@@ -73,6 +91,8 @@ class Current:
         return [
             self.text(block["text"])
             if "text" in block
+            else self.data(msgspec.json.encode(block))
+            if block["type"] == "resource_link"
             else self.file(
                 block.get("data", block.get("blob")), block.get("mimeType"), block.get("uri")
             )
@@ -94,8 +114,11 @@ class Legacy(Current):
     def answered(self, text: str, context: str) -> Json:
         return self._message(text, context)
 
+    def _update(self, kind: str, fields: Json) -> Json:
+        return {"kind": f"{kind}-update", **fields, **({"final": True} if kind == "status" else {})}
+
     def state(self, name: str) -> str:
-        return name
+        return name.replace("_", "-")
 
     def said(self, text: str) -> Json:
         return {"kind": "message", "role": "agent", "parts": [self.text(text)]}
@@ -109,6 +132,14 @@ class Legacy(Current):
 
     def file(self, base64: str, media_type: str | None, name: str | None) -> Json:
         return {"kind": "file", "file": _given(bytes=base64, mimeType=media_type, name=name)}
+
+
+def _state(outcome: Outcome) -> str:
+    if outcome.question:
+        return "input_required"
+    if isinstance(outcome.error, PersonRequired):
+        return "auth_required"
+    return "canceled" if isinstance(outcome.error, Cancelled) else STATES[outcome.status]
 
 
 def _given(**fields: str | None) -> Json:

@@ -3,11 +3,28 @@
 import msgspec
 
 from tollbar.calls import Outcome
-from tollbar.doors.mcp.messages import Json, RpcError
+from tollbar.doors.mcp.messages import Json, RpcError, present
+from tollbar.errors import details_of
 from tollbar.packages.content import text_block
 
 _OWN_META = ("tollbar/", "io.modelcontextprotocol/serverInfo")
 _OWN_FIELDS = ("resultType", "ttlMs", "cacheScope")
+
+
+def tool_result(outcome: Outcome) -> Json:
+    result = given(outcome)
+    meta = result.pop("_meta", {}) | present(**{"tollbar/invocationId": outcome.invocation_id})
+    if "content" not in result:
+        result["content"] = blocks_of(outcome)
+    result |= {"isError": outcome.error is not None, "_meta": meta}
+    if outcome.error:
+        meta["tollbar/errorClass"] = type(outcome.error).__name__
+        meta |= {f"tollbar/{name}": value for name, value in details_of(outcome.error).items()}
+    elif not outcome.blocks:
+        value = msgspec.Raw(outcome.result)
+        is_object = outcome.result.startswith(b"{")
+        result["structuredContent"] = value if is_object else {"result": value}
+    return result
 
 
 def given(outcome: Outcome) -> Json:

@@ -1,8 +1,9 @@
 """The Streamable HTTP transport."""
 
 import re
+import secrets
 
-from msgspec import UNSET, Raw, UnsetType
+from msgspec import UNSET, Raw, Struct, UnsetType
 from starlette.responses import PlainTextResponse
 from starlette.types import Receive, Scope, Send
 
@@ -13,19 +14,22 @@ from tollbar.doors.mcp.messages import (
     INVALID_REQUEST,
     Id,
     Message,
+    Meta,
     Request,
     RpcError,
     failure,
     id_of,
     meta_of,
+    params_of,
     parse,
     success,
 )
-from tollbar.doors.mcp.methods import Methods
+from tollbar.doors.mcp.methods import Greeting, Methods
 from tollbar.doors.mcp.progress import ProgressStream
 from tollbar.doors.mcp.replies import ACCEPTED, JSON, Reply, send_part, send_reply, send_start
 from tollbar.doors.mcp.revisions import (
     BATCHING,
+    LEGACY,
     MODERN,
     Headers,
     declared_revision,
@@ -33,9 +37,12 @@ from tollbar.doors.mcp.revisions import (
     mcp_headers,
     no_id,
 )
+from tollbar.doors.mcp.subscriptions import Listen
 from tollbar.doors.services import Services
 from tollbar.errors import InvalidSession, SessionAbsent
 from tollbar.gate import Caller
+from tollbar.store.receipts import has_cancellable
+from tollbar.waiting.signals import stop_key
 from tollbar_sdk.errors import TollbarError
 
 _BATCH = re.compile(rb"[ \t\r\n]*\[")
@@ -46,16 +53,13 @@ class Endpoint:
     def __init__(self, services: Services) -> None:
         self._services = services
         self._limits = services.settings.limits
-        self._methods = Methods(services)
+        self.methods = Methods(services)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
             caller = await sign_in(self._services, scope)
             if scope["method"] != "POST":
-                text = (
-                    "MCP is served by POST alone: there is no stream to open or session to end.\n"
-                )
-                return await PlainTextResponse(text, 405, {"Allow": "POST"})(scope, receive, send)
+                return await self._without_message(caller, scope, receive, send)
             body = await read_body(scope, receive, self._limits.body_bytes)
             check_containers(body, self._limits.json_containers)
         except TollbarError as error:
@@ -66,16 +70,40 @@ class Endpoint:
             return await send_reply(send, _refusal(no_id(mcp_headers(scope)), error))
         if _BATCH.match(body):
             return await self._batch(caller, body, mcp_headers(scope), send)
-        opened = _open(caller, body, mcp_headers(scope))
+        opened = await self._open(caller, body, mcp_headers(scope))
         if isinstance(opened, Reply):
             return await send_reply(send, opened)
-        id, message, request = opened
-        token = request.meta.progress_token
-        if token is None or not _takes_stream(scope):
-            return await send_reply(send, await self._answer(id, message, request))
+        return await self._serve(*opened, scope, receive, send)
+
+    async def _serve(
+        self, message: Message, request: Request, scope: Scope, receive: Receive, send: Send
+    ) -> None:
+        if request.modern and message.method == "subscriptions/listen":
+            try:
+                wanted = params_of(message, Listen).notifications
+            except RpcError as error:
+                return await send_reply(send, _refusal(request.id, error))
+            asgi = scope, receive, send
+            return await self.methods.subscriptions.stream(request, asgi, request.id, wanted)
+        request.receive, token = receive, request.meta.progress_token
+        asks = not request.modern and request.session[:1] not in ("", ".")
+        if (token is None and not asks) or not _takes_stream(scope):
+            return await send_reply(send, await self._answer(message, request))
         stream = ProgressStream(token)
-        request.progress = stream.report
-        return await stream.send(send, self._answer(id, message, request))
+        request.progress, request.push = None if token is None else stream.report, stream.push
+        return await stream.send(send, self._answer(message, request))
+
+    async def _without_message(
+        self, caller: Caller, scope: Scope, receive: Receive, send: Send
+    ) -> None:
+        headers = mcp_headers(scope)
+        older = headers.get(b"mcp-protocol-version", BATCHING.encode()).decode("latin-1") in LEGACY
+        wants = any(b"text/event-stream" in each for each in header_values(scope, b"accept"))
+        if scope["method"] == "GET" and older and wants:
+            request = Request(caller, headers, Meta(), False)
+            return await self.methods.subscriptions.stream(request, (scope, receive, send))
+        text = "Send MCP by POST. GET only opens an older revision's stream of notices.\n"
+        return await PlainTextResponse(text, 405, {"Allow": "POST"})(scope, receive, send)
 
     def _challenge(self, scope: Scope, error: TollbarError) -> str:
         """RFC 6750 gives no error code to a request that had no token."""
@@ -87,11 +115,15 @@ class Endpoint:
             fields["resource_metadata"] = url
         return " ".join(["Bearer", ", ".join(f'{k}="{v}"' for k, v in fields.items())]).rstrip()
 
-    async def _answer(self, id: Id, message: Message, request: Request) -> Reply:
+    async def _answer(self, message: Message, request: Request) -> Reply:
         try:
-            return Reply(200, success(id, await self._methods.run(message, request)))
+            body = success(request.id, await self.methods.run(message, request))
         except (RpcError, TollbarError) as error:
-            return _refusal(id, error)
+            return _refusal(request.id, error)
+        if message.method != "initialize":
+            return Reply(200, body)
+        declared = params_of(message, Greeting).capabilities
+        return Reply(200, body, f"{declared.modes if declared else ''}.{secrets.token_hex(16)}")
 
     async def _batch(self, caller: Caller, body: bytes, headers: Headers, send: Send) -> None:
         """Runs the messages in order, and sends each reply as it comes, to hold only one."""
@@ -119,10 +151,11 @@ class Endpoint:
         return entries
 
     async def _entry(self, caller: Caller, entry: Raw, headers: Headers) -> bytes:
-        opened = _open(caller, entry, headers)
+        opened = await self._open(caller, entry, headers)
         if isinstance(opened, Reply):
             return opened.body
-        id, message, request = opened
+        message, request = opened
+        id = request.id
         if message.method == "initialize":
             return failure(id, RpcError(INVALID_REQUEST, "Send `initialize` outside a batch."))
         try:
@@ -130,27 +163,40 @@ class Endpoint:
             request.caller = await self._services.authenticator.renew(caller)
         except TollbarError as error:
             return _refusal(id, error).body
-        return (await self._answer(id, message, request)).body
+        return (await self._answer(message, request)).body
+
+    async def _open(
+        self, caller: Caller, body: bytes | Raw, headers: Headers
+    ) -> tuple[Message, Request] | Reply:
+        """The request to run, or else the whole reply."""
+        try:
+            message = parse(body, Message)
+            if message.id is UNSET or message.method is None:
+                _check_one_way(message, headers)
+                await self._take_in(message, Request(caller, headers, Meta(), False))
+                return ACCEPTED
+            meta = meta_of(message)
+            modern = is_modern(message.method, meta, headers)
+            return message, Request(caller, headers, meta, modern, message.id)
+        except (RpcError, TollbarError) as error:
+            return _refusal(no_id(headers) if (id := id_of(body)) is None else id, error)
+
+    async def _take_in(self, message: Message, request: Request) -> None:
+        """A response answers a question, and a cancellation stops a call. The rest is dropped."""
+        services, credential = self._services, request.caller.credential
+        if message.method is None:
+            await self.methods.elicitation.respond(request.caller, message)
+        elif message.method == "notifications/cancelled" and request.session:
+            alias = request.alias(params_of(message, Cancellation, 400).request_id)
+            if await services.store.lookup(has_cancellable, credential.episode, credential.holder):
+                await services.calls.following.signals.send(stop_key(alias or ""))
 
 
-def _open(
-    caller: Caller, body: bytes | Raw, headers: Headers
-) -> tuple[Id, Message, Request] | Reply:
-    """The request to run, or else the whole reply."""
-    try:
-        message = parse(body, Message)
-        if message.id is UNSET or message.method is None:
-            _check_one_way(message, headers)
-            return ACCEPTED
-        meta = meta_of(message)
-        modern = is_modern(message.method, meta, headers)
-        return message.id, message, Request(caller, headers, meta, modern)
-    except RpcError as error:
-        return _refusal(no_id(headers) if (id := id_of(body)) is None else id, error)
+class Cancellation(Struct, rename="camel"):
+    request_id: Id = ""
 
 
 def _check_one_way(message: Message, headers: Headers) -> None:
-    """Notifications and responses are accepted and dropped: nothing here waits for one."""
     revision = declared_revision(headers)
     if message.method is None:
         if revision == MODERN or not (message.result or message.error):

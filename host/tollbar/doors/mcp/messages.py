@@ -1,12 +1,17 @@
 """JSON-RPC as MCP uses it: what comes in, and the two kinds of reply."""
 
+import re
+from collections.abc import Callable
 from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 from msgspec import UNSET, Raw, Struct, UnsetType, field
+from starlette.types import Receive
 
 from tollbar.calls.invocation import Progress
+from tollbar.errors import details_of
 from tollbar.gate import Caller
+from tollbar.waiting.following import owner_of
 from tollbar_sdk.errors import TollbarError
 
 T = TypeVar("T")
@@ -22,7 +27,10 @@ INVALID_PARAMS = -32602
 INTERNAL_ERROR = -32603
 RESOURCE_NOT_FOUND = -32002
 HEADER_MISMATCH = -32020
+MISSING_CAPABILITY = -32021
 UNSUPPORTED_VERSION = -32022
+TASKS = "io.modelcontextprotocol/tasks"
+_SESSION = re.compile(rb"f?u?\.[0-9a-f]{32}")
 
 VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
 CAPABILITIES_KEY = "io.modelcontextprotocol/clientCapabilities"
@@ -39,7 +47,7 @@ class RpcError(Exception):
 
     @classmethod
     def of(cls, error: TollbarError) -> "RpcError":
-        status, data = error.status, {"class": type(error).__name__}
+        status, data = error.status, {"class": type(error).__name__, **details_of(error)}
         if status in (429, 503):
             # MCP has no code for these, and wants new ones outside JSON-RPC's reserved range.
             return cls(status, str(error), status, {**data, "retryable": True})
@@ -63,9 +71,21 @@ class Unread(Struct):
     """An object whose fields do not matter here."""
 
 
+class Capabilities(Struct, frozen=True):
+    elicitation: dict[str, Raw] | None = None
+    extensions: dict[str, Raw] | None = None
+
+    @property
+    def modes(self) -> str:
+        """`f` if the client shows forms, and `u` if it opens pages."""
+        if (declared := self.elicitation) is None:
+            return ""
+        return "f" * ("form" in declared or "url" not in declared) + "u" * ("url" in declared)
+
+
 class Meta(Struct, frozen=True):
     version: str | None = field(default=None, name=VERSION_KEY)
-    capabilities: Unread | None = field(default=None, name=CAPABILITIES_KEY)
+    capabilities: Capabilities | None = field(default=None, name=CAPABILITIES_KEY)
     progress_token: ProgressToken | None = field(default=None, name="progressToken")
     task_id: str | None = field(default=None, name="tollbar/taskId")
     traceparent: Any = None
@@ -88,7 +108,32 @@ class Request(Struct):
     meta: Meta
     modern: bool
     """Whether it is of revision 2026-07-28."""
+    id: Id = ""
     progress: Progress | None = None
+    push: Callable[[Json], None] | None = None
+    """Sends a request of the server's own on this request's stream, if the client takes one."""
+    receive: Receive | None = None
+
+    @property
+    def session(self) -> str:
+        """`Mcp-Session-Id`: what the client declared, a dot and a nonce. It holds no authority."""
+        found = _SESSION.fullmatch(self.headers.get(b"mcp-session-id", b""))
+        return found[0].decode() if found else ""
+
+    @property
+    def modes(self) -> str:
+        if self.modern:
+            return self.meta.capabilities.modes if self.meta.capabilities else ""
+        return self.session.partition(".")[0] if self.push else ""
+
+    @property
+    def takes_tasks(self) -> bool:
+        declared = self.meta.capabilities
+        return self.modern and bool(declared and TASKS in (declared.extensions or ()))
+
+    def alias(self, id: Id) -> str | None:
+        """What an older client's request is known by, to whichever worker it is cancelled at."""
+        return (self.session and f"{owner_of(self.caller)} {self.session} {id!r:.200}") or None
 
 
 def parse(body: bytes | Raw, type: type[T]) -> T:

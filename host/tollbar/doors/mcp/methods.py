@@ -7,9 +7,12 @@ from typing import Any
 from msgspec import Struct
 
 from tollbar.doors.mcp.completions import Completion, complete
+from tollbar.doors.mcp.elicitation import Elicitation, InputRequired
 from tollbar.doors.mcp.listings import Entries, Listings, Page
 from tollbar.doors.mcp.messages import (
     METHOD_NOT_FOUND,
+    TASKS,
+    Capabilities,
     Json,
     Message,
     Request,
@@ -22,19 +25,22 @@ from tollbar.doors.mcp.prompts import PromptCall, Prompts
 from tollbar.doors.mcp.resources import APP_TYPE, Reading, Resources
 from tollbar.doors.mcp.revisions import LEGACY, SUPPORTED, check_name
 from tollbar.doors.mcp.skills import Place, Skills
+from tollbar.doors.mcp.subscriptions import Subscription, Subscriptions
+from tollbar.doors.mcp.tasks import TaskName, Tasks, TaskUpdate
 from tollbar.doors.mcp.tools import ToolCall, Tools
 from tollbar.doors.prompt import prompt_text
 from tollbar.doors.services import Services
 
 SERVER_KEY = "io.modelcontextprotocol/serverInfo"
 CAPABILITIES = {
-    "tools": {},
-    "prompts": {},
-    "resources": {},
+    "tools": {"listChanged": True},
+    "prompts": {"listChanged": True},
+    "resources": {"listChanged": True, "subscribe": True},
     "completions": {},
     "extensions": {
         "io.modelcontextprotocol/ui": {"mimeTypes": [APP_TYPE]},
         "io.modelcontextprotocol/skills": {"directoryRead": True},
+        TASKS: {},
     },
 }
 """The same for every caller and whatever is installed, or they would betray a hidden package."""
@@ -52,13 +58,20 @@ class Method(Struct, frozen=True):
 
 class Greeting(Struct, rename="camel"):
     protocol_version: str
+    capabilities: Capabilities | None = None
 
 
 class Methods:
     def __init__(self, services: Services) -> None:
         self._gate = gate = services.gate
         listings, skills = Listings(gate), Skills(gate)
-        tools, prompts, resources = Tools(services), Prompts(services), Resources(services, skills)
+        self.elicitation = elicitation = Elicitation(services)
+        tools, prompts = Tools(services, elicitation), Prompts(services, elicitation)
+        resources, tasks = Resources(services, skills), Tasks(services.calls.following)
+        lists = {"tools": (tools.entries,), "prompts": (prompts.entries,)}
+        self.subscriptions = subscriptions = Subscriptions(
+            services, {**lists, "resources": (resources.entries, resources.templates)}
+        )
 
         def listing(name: str, entries: Entries) -> Method:
             return Method(Page, partial(listings.whole, name, entries), cache_hints=True)
@@ -76,17 +89,22 @@ class Methods:
             "skills/list": listing("skills", skills.entries),
             "skills/get": Method(Place, skills.get, cache_hints=True),
         }
-        self._modern = shared | {
-            "server/discover": Method(Unread, self._discover, cache_hints=True)
+        self.modern = shared | {
+            "server/discover": Method(Unread, self._discover, cache_hints=True),
+            "tasks/get": Method(TaskName, tasks.get, named_by="task_id"),
+            "tasks/update": Method(TaskUpdate, tasks.update, named_by="task_id"),
+            "tasks/cancel": Method(TaskName, tasks.cancel, named_by="task_id"),
         }
-        self._legacy = shared | {
+        self.legacy = shared | {
             "initialize": Method(Greeting, self._initialize),
             "ping": Method(Unread, _ping),
+            "resources/subscribe": Method(Subscription, partial(subscriptions.subscribe, True)),
+            "resources/unsubscribe": Method(Subscription, partial(subscriptions.subscribe, False)),
         }
 
     async def run(self, message: Message, request: Request) -> Json:
         name, modern = message.method or "", request.modern
-        method = (self._modern if modern else self._legacy).get(name)
+        method = (self.modern if modern else self.legacy).get(name)
         if method is None:
             text = f"Method not found: {name[:128]!r}."
             raise RpcError(METHOD_NOT_FOUND, text, 404 if modern else 200)
@@ -95,8 +113,11 @@ class Methods:
             return await method.run(request, params)
         if method.named_by:
             check_name(request.headers, getattr(params, method.named_by))
-        result = await method.run(request, params)
-        result["resultType"] = "complete"
+        try:
+            result = await method.run(request, params)
+        except InputRequired as asking:
+            result = asking.result
+        result.setdefault("resultType", "complete")
         result.setdefault("_meta", {})[SERVER_KEY] = self._server
         return result | NOT_CACHED if method.cache_hints else result
 

@@ -1,4 +1,4 @@
-"""A call's progress, as server-sent events."""
+"""What a call sends before its result, as server-sent events: progress, and questions."""
 
 import asyncio
 import math
@@ -8,19 +8,20 @@ from typing import Any
 
 from starlette.types import Send
 
+from tollbar.doors import events
 from tollbar.doors.mcp.messages import Id, Json, encode
 from tollbar.doors.mcp.replies import Reply, send_part, send_reply, send_start
 
 BUFFERED_REPORTS = 64
 MESSAGE_CHARACTERS = 1000
-_HEADERS = ((b"content-type", b"text/event-stream"), (b"x-accel-buffering", b"no"))
 
 
 class ProgressStream:
     """Opens at the first report, so that a refusal before it keeps its HTTP status."""
 
-    def __init__(self, token: Id) -> None:
+    def __init__(self, token: Id | None) -> None:
         self._token = token
+        self._requests: deque[Json] = deque()
         self._reports: deque[Json] = deque(maxlen=BUFFERED_REPORTS)
         self._furthest = -math.inf
         self._news = asyncio.Event()
@@ -38,29 +39,38 @@ class ProgressStream:
         self._reports.append(report)
         self._news.set()
 
+    def push(self, request: Json) -> None:
+        self._requests.append(request)
+        self._news.set()
+
     async def send(self, send: Send, work: Coroutine[Any, Any, Reply]) -> None:
         answer = asyncio.create_task(work)
         answer.add_done_callback(lambda _: self._news.set())
         try:
             await self._news.wait()
-            if not self._reports:
+            if not (self._reports or self._requests):
                 return await send_reply(send, answer.result())
-            await send_start(send, 200, list(_HEADERS))
+            await send_start(send, 200, list(events.HEADERS))
             while not answer.done():
                 self._news.clear()
-                if self._reports:
-                    await send_part(send, _event(self._next()))
-                else:
-                    await self._news.wait()
+                if self._reports or self._requests:
+                    await send_part(send, events.event(self._next()))
+                    continue
+                try:
+                    await asyncio.wait_for(self._news.wait(), events.KEEP_ALIVE_SECONDS)
+                except TimeoutError:
+                    await send_part(send, events.KEEP_ALIVE)
             # A handler that timed out may still be reporting.
             rest = [self._next() for _ in range(len(self._reports))]
-            events = b"".join(map(_event, [*rest, answer.result().body]))
-            return await send_part(send, events, last=True)
+            ending = b"".join(map(events.event, [*rest, answer.result().body]))
+            return await send_part(send, ending, last=True)
         finally:
             # This ends only the waiting. The call belongs to the host, and runs to its end.
             answer.cancel()
 
     def _next(self) -> bytes:
+        if not self._reports:
+            return encode({"jsonrpc": "2.0", **self._requests.popleft()})
         report = self._reports.popleft()
         return encode({"jsonrpc": "2.0", "method": "notifications/progress", "params": report})
 
@@ -73,8 +83,3 @@ def _number(value: Any) -> float | None:
     if not math.isfinite(number):
         return None
     return value if type(value) is int else number
-
-
-def _event(message: bytes) -> bytes:
-    # A result may hold JSON that its tool laid out itself, and a line break would end the field.
-    return b"event: message\ndata: " + message.translate(None, b"\r\n") + b"\n\n"

@@ -1,25 +1,25 @@
 """Commands as MCP's prompts."""
 
-from collections.abc import Iterator
+from collections.abc import Awaitable, Iterator
 from typing import Any
 
-from msgspec import Struct
-
-from tollbar.calls import Origin
+from tollbar.calls import Origin, Outcome
 from tollbar.doors.mcp.content import given
+from tollbar.doors.mcp.elicitation import Elicitation, Retry
 from tollbar.doors.mcp.messages import Json, Request, encode, present
 from tollbar.doors.services import Services
 from tollbar.gate import Caller
 from tollbar.packages.surfaces import Command
 
 
-class PromptCall(Struct):
+class PromptCall(Retry):
     name: str
     arguments: dict[str, Any] | None = None
 
 
 class Prompts:
-    def __init__(self, services: Services) -> None:
+    def __init__(self, services: Services, elicitation: Elicitation) -> None:
+        self._elicitation = elicitation
         self._gate = services.gate
         self._calls = services.calls
 
@@ -35,9 +35,12 @@ class Prompts:
     async def get(self, request: Request, call: PromptCall) -> Json:
         command = self._gate.find(request.caller, Command, call.name)
         arguments = call.arguments or {}
-        outcome = await self._calls.call(
-            request.caller, Command, call.name, arguments, Origin("mcp")
-        )
+        origin = Origin("mcp", can_ask="f" in request.modes)
+
+        def make(caller: Caller) -> Awaitable[Outcome]:
+            return self._calls.call(caller, Command, call.name, arguments, origin)
+
+        outcome = await self._elicitation.see_through(request, call, call.name, arguments, make)
         result = given(outcome)
         if outcome.error:
             raise outcome.error

@@ -9,6 +9,7 @@ JSON = (b"content-type", b"application/json")
 class Reply(Struct, frozen=True):
     status: int
     body: bytes
+    session: str | None = None
 
 
 ACCEPTED = Reply(202, b"")
@@ -18,6 +19,8 @@ async def send_reply(send: Send, reply: Reply) -> None:
     headers = [(b"content-length", b"%d" % len(reply.body))]
     if reply.body:
         headers.append(JSON)
+    if reply.session:
+        headers.append((b"mcp-session-id", reply.session.encode()))
     if reply.status in (429, 503):
         headers.append((b"retry-after", b"1"))
     await send_start(send, reply.status, headers)

@@ -1,37 +1,42 @@
 """`tools/list` and `tools/call`."""
 
-from collections.abc import Iterator, Mapping
+import asyncio
+from collections.abc import Awaitable, Iterator, Mapping
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from msgspec import Raw, Struct
-
 from tollbar.calls import Origin, Outcome
-from tollbar.doors.mcp.content import blocks_of, given
+from tollbar.doors.events import until_gone
+from tollbar.doors.mcp.content import tool_result
+from tollbar.doors.mcp.elicitation import Elicitation, Retry
 from tollbar.doors.mcp.messages import Json, Request, encode, present
 from tollbar.doors.mcp.param_headers import ParamHeader, check_param_header, param_headers_of
+from tollbar.doors.mcp.tasks import summary
 from tollbar.doors.services import Services
 from tollbar.errors import (
     InvalidArguments,
+    SecretRequired,
     TaskConflict,
     TaskIndeterminate,
     TaskRunning,
 )
 from tollbar.gate import Caller
-from tollbar.packages.content import text_block
 from tollbar.packages.surfaces import Tool, Widget
 
-INVOCATION_KEY = "tollbar/invocationId"
-ERROR_KEY = "tollbar/errorClass"
+TASK_SECONDS = 2
+"""A call that takes longer becomes a task, for a client that takes tasks."""
+_FOR_THE_MODEL = (InvalidArguments, SecretRequired, TaskConflict, TaskIndeterminate, TaskRunning)
+"""Clients show a model a result, but often not a protocol error."""
 
 
-class ToolCall(Struct):
+class ToolCall(Retry):
     name: str
     arguments: Any = None
 
 
 class Tools:
-    def __init__(self, services: Services) -> None:
+    def __init__(self, services: Services, elicitation: Elicitation) -> None:
+        self._elicitation = elicitation
         self._gate = services.gate
         self._calls = services.calls
         self._encoded: WeakKeyDictionary[Tool, bytes] = WeakKeyDictionary()
@@ -47,48 +52,61 @@ class Tools:
             yield entry
 
     async def call(self, request: Request, call: ToolCall) -> Json:
-        if request.modern:
-            self._check_headers(request, call)
+        if not request.modern:
+            return await self._call(request, call, None)
+        tool = self._gate.find(request.caller, Tool, call.name)
+        self._check_headers(request, tool, call)
+        # In this revision a client cancels by hanging up. One with a task id means to come back.
+        if not (tool.cancellable and request.receive and request.meta.task_id is None):
+            return await self._call(request, call, None)
+        gone = asyncio.get_running_loop().create_future()
+        watching = asyncio.create_task(until_gone(request.receive))
+        watching.add_done_callback(lambda task: None if task.cancelled() else gone.set_result(0))
+        try:
+            return await self._call(request, call, gone)
+        finally:
+            watching.cancel()
+
+    async def _call(self, request: Request, call: ToolCall, gone: Any) -> Json:
         meta, trace = request.meta, None
         if meta.traceparent:
             trace = {"traceparent": meta.traceparent, "tracestate": meta.tracestate}
-        origin = Origin("mcp", meta.task_id, request.progress, trace=trace)
         arguments = {} if call.arguments is None else call.arguments
-        try:
-            outcome = await self._calls.call(request.caller, Tool, call.name, arguments, origin)
-        except (InvalidArguments, TaskConflict, TaskIndeterminate, TaskRunning) as error:
-            # Clients show a model a result, but often not a protocol error.
-            meta_of_error = {ERROR_KEY: type(error).__name__}
-            return {"content": [text_block(str(error))], "isError": True, "_meta": meta_of_error}
-        return _result(outcome)
+        origin = Origin(
+            "mcp",
+            meta.task_id,
+            request.progress,
+            trace=trace,
+            can_ask="f" in request.modes,
+            patience=TASK_SECONDS if request.takes_tasks else None,
+            stop=gone,
+            alias=request.alias(request.id),
+        )
 
-    def _check_headers(self, request: Request, call: ToolCall) -> None:
-        tool = self._gate.find(request.caller, Tool, call.name)
+        def make(caller: Caller) -> Awaitable[Outcome]:
+            return self._calls.call(caller, Tool, call.name, arguments, origin)
+
+        try:
+            outcome = await self._elicitation.see_through(request, call, call.name, arguments, make)
+        except _FOR_THE_MODEL as error:
+            outcome = Outcome("", "denied", error=error)
+        if outcome.status == "running" and not outcome.error:
+            standing = await self._calls.following.look(request.caller, outcome.invocation_id)
+            return {**summary(standing), "resultType": "task"}
+        return tool_result(outcome)
+
+    def _check_headers(self, request: Request, tool: Tool, call: ToolCall) -> None:
         if (headers := self._headers.get(tool)) is None:
             headers = self._headers[tool] = tuple(param_headers_of(tool.input_schema))
         for header in headers:
             check_param_header(header, request.headers, call.arguments)
 
 
-def _result(outcome: Outcome) -> Json:
-    result = given(outcome)
-    meta = result.pop("_meta", {}) | {INVOCATION_KEY: outcome.invocation_id}
-    if "content" not in result:
-        result["content"] = blocks_of(outcome)
-    result |= {"isError": outcome.error is not None, "_meta": meta}
-    if outcome.error:
-        meta[ERROR_KEY] = type(outcome.error).__name__
-    elif not outcome.blocks:
-        value = Raw(outcome.result)
-        is_object = outcome.result.startswith(b"{")
-        result["structuredContent"] = value if is_object else {"result": value}
-    return result
-
-
 def _described(tool: Tool) -> Json:
     """Without `_meta`, which differs between callers."""
     if tool.definition:
-        return {key: value for key, value in tool.definition.items() if key != "_meta"}
+        given = {key: value for key, value in tool.definition.items() if key != "_meta"}
+        return given | present(outputSchema=tool.output_schema and _as_object(tool.output_schema))
     return present(
         name=tool.name,
         title=tool.title,

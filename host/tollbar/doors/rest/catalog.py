@@ -95,7 +95,11 @@ def _listing(exchange: Exchange, *sections: str) -> Response:
     def encode() -> bytes:
         return msgspec.json.encode(
             {
-                name: [_entry(exchange, each, details(each)) for each in gate.list(caller, kind)]
+                name: [
+                    _entry(exchange, each, details(each))
+                    for each in gate.list(caller, kind)
+                    if getattr(each, "listed", True)
+                ]
                 for name, (kind, details) in SECTIONS.items()
                 if name in sections
             }

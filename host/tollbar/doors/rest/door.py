@@ -8,7 +8,17 @@ from starlette.routing import BaseRoute, Match
 from starlette.types import Receive, Scope, Send
 
 from tollbar.doors.http import json_response, sign_in
-from tollbar.doors.rest import access, admin, calls, catalog, episodes, session
+from tollbar.doors.rest import (
+    access,
+    admin,
+    approvals,
+    calls,
+    catalog,
+    episodes,
+    secrets,
+    servers,
+    session,
+)
 from tollbar.doors.rest.endpoint import Endpoint, Exchange
 from tollbar.doors.rest.package_routes import package_choices
 from tollbar.doors.rest.routing import Choice, choose, no_route, own_path
@@ -46,6 +56,9 @@ ENDPOINTS = (
     *catalog.ENDPOINTS,
     *episodes.ENDPOINTS,
     *admin.ENDPOINTS,
+    *approvals.ENDPOINTS,
+    *secrets.ENDPOINTS,
+    *servers.ENDPOINTS,
     Endpoint("GET", "/v1/openapi.json", openapi, returns=dict),
 )
 

@@ -11,14 +11,18 @@ CREATE TABLE approvals (
 CREATE INDEX approvals_by_key ON approvals (key);
 CREATE INDEX approvals_by_project ON approvals (project, status, holder);
 CREATE TABLE waits (
-    id TEXT PRIMARY KEY, invocation TEXT NOT NULL, expires_at REAL NOT NULL, question TEXT,
-    approval TEXT, rejoin_key TEXT);
+    id TEXT PRIMARY KEY, invocation TEXT NOT NULL, owner TEXT NOT NULL, expires_at REAL NOT NULL,
+    name TEXT NOT NULL, question TEXT NOT NULL, approval TEXT, rejoin_key TEXT);
 CREATE INDEX waits_by_invocation ON waits (invocation);
 CREATE INDEX waits_by_rejoin_key ON waits (rejoin_key);
 CREATE TABLE signals (key TEXT PRIMARY KEY, value TEXT NOT NULL, at REAL NOT NULL);
 CREATE TABLE resource_changes (
     project TEXT NOT NULL, uri TEXT NOT NULL, package TEXT NOT NULL, at REAL NOT NULL,
     PRIMARY KEY (project, uri));
+CREATE TABLE subscriptions (
+    holder TEXT NOT NULL, session TEXT NOT NULL, uri TEXT NOT NULL, at REAL NOT NULL,
+    PRIMARY KEY (holder, session, uri));
+CREATE INDEX subscriptions_by_uri ON subscriptions (uri);
 CREATE TABLE deliveries (
     id TEXT NOT NULL, webhook TEXT NOT NULL, body TEXT NOT NULL, created_at REAL NOT NULL,
     attempts INTEGER NOT NULL, due_at REAL,

@@ -66,3 +66,10 @@ export function matches(search, ...texts) {
     .split(/\s+/)
     .every((word) => haystack.includes(word));
 }
+
+/** Shows each character that could hide or reorder text as its code. Line breaks stay. */
+export const spelled = (text) =>
+  text.replace(
+    /(?![ \n])[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800]/gu,
+    (found) => `⟨U+${found.codePointAt(0).toString(16).toUpperCase().padStart(4, "0")}⟩`,
+  );

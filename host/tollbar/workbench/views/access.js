@@ -19,10 +19,11 @@ import {
 } from "../parts/layout.js";
 import { empty, pageOf, region } from "../parts/states.js";
 import { href } from "../routes.js";
+import { secrets } from "./secrets.js";
 
 const DAY = 86_400;
 
-export default function access({ session, catalog, may }) {
+export default function access({ session, catalog, may, segments }) {
   const mine = lent(undefined, session);
   const allowance = region(
     async () => (await get("v1/session")).allowance,
@@ -38,6 +39,7 @@ export default function access({ session, catalog, may }) {
       primary("plus", "New token", token),
     ],
     mine,
+    secrets(session, segments),
     h(
       ".columns",
       section("Connect a client", null, connecting(catalog)),

@@ -4,6 +4,7 @@ import { h, monogram } from "../parts/dom.js";
 import { badge, copyable, facts, field, newId, page, rowAction, select } from "../parts/layout.js";
 import { listing } from "../parts/listing.js";
 import { empty, growing, notice, sentence } from "../parts/states.js";
+import { review } from "./server-changes.js";
 
 const TONES = { active: "good", disabled: "plain", dormant: "warn", quarantined: "bad" };
 
@@ -16,6 +17,12 @@ export default function packagesView(context) {
     }
   };
   const actions = (each) => [
+    each.origin === "server" &&
+      rowAction(
+        "Review changes",
+        each.id,
+        then(() => review(each.id, context.session)),
+      ),
     each.state !== "quarantined" && [
       rowAction(
         "Scope",

@@ -1,7 +1,7 @@
 // Receipts, a page at a time.
 
-import { get, getText, parseExact, path } from "../api.js";
-import { drawer } from "../parts/dialogs.js";
+import { get, getText, parseExact, path, send } from "../api.js";
+import { drawer, oneAtATime, toast } from "../parts/dialogs.js";
 import { h } from "../parts/dom.js";
 import { filtersOf, period } from "../parts/filters.js";
 import { exact, number, took, when } from "../parts/format.js";
@@ -89,6 +89,11 @@ export default function receipts(episode, context) {
 }
 
 function details(id) {
+  async function stop() {
+    await send("POST", "v1/cancel", { invocationId: id });
+    toast("The call is being stopped. It stays charged.");
+    setTimeout(content.reload, 500);
+  }
   const content = region(async () => {
     const receipt = parseExact(await getText(path`v1/receipts/${id}`));
     const { error, parent } = receipt;
@@ -98,6 +103,9 @@ function details(id) {
     const link = (to, label) => h("button.link", { onclick: () => details(to) }, label);
     return [
       copyable(id, "the invocation id"),
+      receipt.status === "running" &&
+        receipt.cancellable &&
+        h(".actions", h("button.danger", { onclick: oneAtATime(stop) }, "Stop this call")),
       error && notice("bad", h("strong", error.class), reason && h("p", reason)),
       facts({
         Status: status(receipt),

@@ -7,6 +7,7 @@ import { number } from "../parts/format.js";
 import { badge, copyable } from "../parts/layout.js";
 import { forPeople } from "../parts/messages.js";
 import { block, contents, json, plainText } from "../parts/output.js";
+import { answerQuestion } from "../parts/question.js";
 import { runner } from "../parts/runner.js";
 import { sentence } from "../parts/states.js";
 import { href } from "../routes.js";
@@ -62,12 +63,14 @@ function tool(entry, { catalog }, app) {
   const shownBy = catalog.widgets.find(({ name }) => name === entry.widget);
   async function run(values) {
     app.running?.close();
-    const result = await mcp("tools/call", { name: entry.name, arguments: values });
+    const answer = (question) => answerQuestion(entry.name, question);
+    const result = await mcp("tools/call", { name: entry.name, arguments: values }, answer);
     const id = result._meta?.["tollbar/invocationId"];
     if (result.isError) {
       const kind = result._meta?.["tollbar/errorClass"];
       const text = result.content.map((each) => each.text ?? "").join("\n");
-      throw new ApiError(forPeople(kind, text), { kind, invocationId: id });
+      const more = pageFor(kind, result._meta?.["tollbar/url"]);
+      throw new ApiError(forPeople(kind, text), { kind, invocationId: id, more });
     }
     const { content, structuredContent } = result;
     const [{ text } = {}, more] = content;
@@ -86,6 +89,12 @@ function tool(entry, { catalog }, app) {
     runner(entry.inputSchema, "Run", run, warning(entry.name, [entry])),
     h(".stack.tight.ruled", Object.entries(schemas).map(disclose)),
   ];
+}
+
+/** In another tab, so that the form is still here for running the call again. */
+function pageFor(kind, url) {
+  const label = { ApprovalRequired: "Open the approval", SecretRequired: "Set it" }[kind];
+  return url && h(".actions", h("a.button", { href: url, target: "_blank", rel: "opener" }, label));
 }
 
 function parses(text) {
@@ -114,7 +123,8 @@ function workflow(entry, { catalog }) {
       const { invocationId, result } = await send("POST", path`v1/workflows/${entry.name}`, values);
       return { id: invocationId, content: json(JSON.stringify(result)) };
     } catch (error) {
-      throw Object.assign(error, { message: inScreenNumbers(error.message) });
+      const more = pageFor(error.kind, error.url);
+      throw Object.assign(error, { message: inScreenNumbers(error.message), more });
     }
   }
   return [

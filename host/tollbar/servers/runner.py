@@ -1,0 +1,106 @@
+"""Runs a mounted server's surfaces: one request to it for each call."""
+
+import asyncio
+import logging
+from collections.abc import Mapping
+from typing import Any
+
+from starlette.requests import Request
+
+from tollbar.errors import InvalidArguments, NotFound, Unavailable
+from tollbar.packages.content import Json, McpReply
+from tollbar.packages.invoker import HostContext, Indeterminate, Work
+from tollbar.packages.surfaces import Metered
+from tollbar.servers.connection import Connection, Lost
+from tollbar.servers.pool import Key, Pool, unavailable
+from tollbar.servers.surfaces import Target
+from tollbar.servers.uris import own_uri, with_public_links
+from tollbar_sdk import CannotAsk, ToolError
+
+log = logging.getLogger("tollbar.servers")
+
+METHODS = {"tool": "tools/call", "command": "prompts/get", "resource": "resources/read"}
+MOST_ROUNDS = 20
+
+
+class Servers:
+    def __init__(self, pool: Pool) -> None:
+        self._pool = pool
+
+    def bind(self, surface: Metered, arguments: Mapping[str, Any], request: Request | None) -> Work:
+        target: Target = surface.handler
+        # Some servers read a name in any letter case.
+        fixed = {name.casefold() for name in target.fixed}
+        for name in arguments:
+            if name.casefold() in fixed:
+                raise InvalidArguments(f"Invalid arguments: `{name}`: the operator has set it.")
+        whole = {**arguments, **target.fixed}
+        if target.checker and (problems := target.checker.problems(whole)):
+            raise InvalidArguments(f"Invalid arguments: {problems}.")
+        return _ServerCall(self._pool, surface, whole)
+
+
+class _ServerCall:
+    def __init__(self, pool: Pool, surface: Metered, arguments: Json) -> None:
+        self._pool, self._surface, self._arguments = pool, surface, arguments
+        self._id = surface.package.id
+        self._target: Target = surface.handler
+        self._connection: Connection | None = None
+
+    async def prepare(self, context: HostContext, seconds: float) -> None:
+        surface, target = self._surface, self._target
+        member = context.member_id if target.table.instance == "member" else ""
+        key = Key(context.session.project_id, self._id, member)
+        try:
+            async with asyncio.timeout(seconds):
+                self._connection = await self._pool.take(key, target.table)
+        except TimeoutError:
+            raise unavailable(self._id) from None
+        if self._connection.substances.get((surface.kind, target.name), "") != target.substance:
+            raise NotFound(f"Unknown {surface.kind}: {surface.name!r}. Its server has changed it.")
+
+    def arguments(self) -> Mapping[str, Any]:
+        return self._arguments
+
+    async def run(self, context: HostContext) -> McpReply:
+        connection = self._connection
+        assert connection
+        if self._surface.kind == "resource":
+            params: Json = {"uri": own_uri(self._id, self._arguments["uri"])}
+        else:
+            params = {"name": self._target.name, "arguments": self._arguments}
+
+        async def ask(question: Json) -> Json:
+            try:
+                return await context.elicit(question) if "url" not in question else _DECLINED
+            except CannotAsk:
+                return _DECLINED
+
+        method, more = METHODS[self._surface.kind], dict[str, Any]()
+        for _ in range(MOST_ROUNDS):
+            try:
+                with connection.asking(ask):
+                    reply = await connection.request(method, params | more, context.progress)
+            except Lost as error:
+                log.error("The server %s gave no answer, because %s", self._id, error)
+                text = f"The server {self._id} gave no answer: the call may or may not have run."
+                raise Indeterminate(Unavailable(text)) from None
+            if (result := reply.result) is None:
+                return reply
+            if result.get("resultType") != "input_required":
+                return McpReply(with_public_links(self._id, result, connection.catalog.resources))
+            more = {"requestState": result["requestState"]} if "requestState" in result else {}
+            for name, asked in (result.get("inputRequests") or {}).items():
+                if asked["method"] != "elicitation/create":
+                    raise ToolError(
+                        f"The server asked for {asked['method']}, which is not offered."
+                    )
+                more.setdefault("inputResponses", {})[name] = await ask(asked["params"])
+        raise ToolError(f"The server asked for input over {MOST_ROUNDS} times.")
+
+    def release(self) -> None:
+        if self._connection:
+            self._connection.release()
+
+
+_DECLINED: Json = {"action": "decline"}

@@ -1,0 +1,74 @@
+"""The `[servers.ID]` tables, as they hold in one project."""
+
+import re
+from fnmatch import fnmatchcase
+from typing import TypeVar
+
+from msgspec import structs
+
+from tollbar.errors import SetupError
+from tollbar.packages.manifest import ID_PATTERN
+from tollbar.settings import Server, ServerTool, Settings
+
+T = TypeVar("T", Server, ServerTool)
+
+
+def servers_of(settings: Settings, project: str) -> dict[str, Server]:
+    tables = dict(settings.servers)
+    for id, own in (
+        settings.projects[project].servers.items() if project in settings.projects else ()
+    ):
+        shared = tables.get(id, Server())
+        if own.command:
+            shared = structs.replace(shared, url=None, headers=None)
+        if own.url:
+            shared = structs.replace(shared, command=None, env=None, cwd=None)
+        tables[id] = _overlaid(shared, own)
+    return tables
+
+
+def check_tables(settings: Settings) -> None:
+    for project in ("", *settings.projects):
+        for id, table in servers_of(settings, project).items():
+            if problem := _problem(id, table, settings.workers):
+                where = f" in the project {project}" if project else ""
+                raise SetupError(f"Cannot use [servers.{id[:80]}]{where}: {problem}.")
+
+
+def _problem(id: str, table: Server, workers: int) -> str | None:
+    if not re.fullmatch(ID_PATTERN, id):
+        return "an id is up to 32 small letters, digits and '-', and starts with a letter"
+    if bool(table.command) == bool(table.url):
+        return "give it either a command or a url"
+    if table.headers if table.command else table.env or table.cwd:
+        return "env and cwd go with a command, and headers with a url"
+    if isinstance(table.url, str) and not table.url.startswith(("http://", "https://")):
+        return "its url must start with https:// or http://"
+    if table.instance == "member" and workers > 1:
+        return "each worker would give a member another instance, so serve it with one worker"
+    return None
+
+
+def tool_table(table: Server, name: str, parameters: object) -> ServerTool:
+    """Every table that matches applies, the tool's own last. Their `requires` add up."""
+    merged, needs = ServerTool(), list[str]()
+    for pattern, each in sorted((table.tools or {}).items(), key=lambda item: item[0] == name):
+        if pattern == name or fnmatchcase(name, pattern):
+            if pattern != name and each.arguments and isinstance(parameters, dict):
+                # A glob fixes an argument for those of its tools that take it.
+                taken = {key: value for key, value in each.arguments.items() if key in parameters}
+                each = structs.replace(each, arguments=taken)
+            merged = _overlaid(merged, each)
+            needs += each.requires or ()
+    return structs.replace(merged, requires=tuple(dict.fromkeys(needs)))
+
+
+def _overlaid(below: T, above: T) -> T:
+    changes = {key: value for key, value in structs.asdict(above).items() if value is not None}
+    for key, value in changes.items():
+        if isinstance(value, dict) and (old := getattr(below, key)):
+            changes[key] = old | {
+                name: _overlaid(old[name], each) if key == "tools" and name in old else each
+                for name, each in value.items()
+            }
+    return structs.replace(below, **changes)

@@ -1,0 +1,44 @@
+"""Asks servers for their catalogs once, for a command."""
+
+import asyncio
+from collections.abc import Mapping
+from importlib.util import find_spec
+
+from tollbar.children import Children
+from tollbar.errors import SetupError
+from tollbar.packages.config import Configs
+from tollbar.servers.catalog import Catalog
+from tollbar.settings import Server, Settings
+
+
+def require_extra() -> None:
+    if not (find_spec("mcp") and find_spec("json5")):
+        raise SetupError("Mounted servers need the extra `servers`: pip install '.[servers]'.")
+
+
+def visit(
+    settings: Settings, tables: Mapping[str, Server], variables: Mapping[str, str] | None = None
+) -> dict[str, Catalog | str]:
+    """Each one's catalog, or why there is none. `variables` are not in the env-file yet."""
+    require_extra()
+    from tollbar.servers.connection import Connection
+
+    found: dict[str, Catalog | str] = {}
+    configs, children = Configs(settings, variables), Children()
+
+    async def one(id: str) -> None:
+        async def seen(answer: Catalog | str) -> None:
+            found.setdefault(id, answer)
+            connection.retire("it has answered")
+
+        connection = Connection(id, tables[id], settings, configs, children, seen)
+        await connection.life
+
+    async def all_at_once() -> None:
+        try:
+            await asyncio.gather(*map(one, tables))
+        finally:
+            await children.close()
+
+    asyncio.run(all_at_once())
+    return {id: found[id] for id in tables}

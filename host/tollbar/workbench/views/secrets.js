@@ -1,0 +1,55 @@
+// A person's own secrets, as a part of My access.
+
+import { get, path, send } from "../api.js";
+import { ask, toast } from "../parts/dialogs.js";
+import { h } from "../parts/dom.js";
+import { when } from "../parts/format.js";
+import { field, rowAction, section, table } from "../parts/layout.js";
+import { pageOf, region } from "../parts/states.js";
+
+/** `wanted` is the package and the id that a link named, if one did. */
+export function secrets(session, wanted) {
+  const place = (each) => path`v1/access/secrets/${each.package}/${each.id}`;
+  const named = (each) => `${each.title || each.id} for ${each.package}`;
+  const change = (each, said, question) => async () => {
+    if (!(await ask({ title: `${question.verb} ${named(each)}`, ...question }))) return;
+    toast(`${said} ${named(each)}.`);
+    list.reload();
+  };
+  const set = (each) => () => {
+    const input = { name: "value", type: "password", required: true, autocomplete: "off" };
+    return change(each, "Saved", {
+      text: `It is used for the calls of ${session.user} in ${session.projectId}, and never shown again.`,
+      fields: field("Secret", h("input", input), each.description),
+      verb: "Save",
+      act: ({ value }) => send("POST", place(each), { value: value.trim() }),
+    })();
+  };
+  const remove = (each) =>
+    change(each, "Removed", {
+      verb: "Remove",
+      danger: true,
+      act: () => send("DELETE", place(each)),
+    });
+  const columns = {
+    Secret: (each) => h("bdi.strong", each.title || each.id),
+    Package: (each) => each.package,
+    Set: (each) => (each.setAt ? when(each.setAt) : each.optional ? "Optional" : "Not set"),
+    Actions: (each) => [
+      rowAction(each.setAt ? "Replace" : "Set", named(each), set(each)),
+      each.setAt && rowAction("Remove", named(each), remove(each)),
+    ],
+  };
+  const list = region(
+    () => get("v1/access/secrets"),
+    (all) => {
+      const linked = all.find((each) => each.package === wanted[0] && each.id === wanted[1]);
+      if (linked && !linked.setAt) setTimeout(set(linked));
+      wanted = [];
+      return all.length
+        ? section("Your secrets", null, table("Secrets", columns, pageOf(all)))
+        : [];
+    },
+  );
+  return list;
+}

@@ -1,0 +1,71 @@
+"""An older revision's stdio server, whose tools are in a file that a test can change."""
+
+import json
+import os
+import sys
+import time
+from pathlib import Path
+
+state = []
+
+
+def say(**message):
+    print(json.dumps({"jsonrpc": "2.0", **message}), flush=True)
+
+
+def call(id, name, arguments):
+    with Path("calls").open("a") as calls:
+        calls.write(f"{name}\n")
+    match arguments.get("do"):
+        case "die":
+            os._exit(3)
+        case "hang":
+            return None
+        case "fail":
+            return say(id=id, error={"code": -32050, "message": "No.", "data": {"why": 1}})
+        case "notify":
+            say(method="notifications/tools/list_changed")
+        case "ask":
+            form = {"type": "object", "properties": {"a": {"type": "string"}}}
+            say(
+                id="q",
+                method="elicitation/create",
+                params={"message": "?", "requestedSchema": form},
+            )
+            arguments = json.loads(input())["result"]
+        case "keep":
+            state.append(arguments["value"])
+    seen = {"name": name, "arguments": arguments, "state": state, "pid": os.getpid()}
+    plain = {"content": [], "structuredContent": seen | {"env": dict(os.environ)}}
+    big = {"content": [{"type": "text", "text": "x" * arguments.get("size", 0)}]}
+    return say(id=id, result=arguments.get("result") or (big if "size" in arguments else plain))
+
+
+print("A banner, which is no message.", flush=True)
+print(f"Starting with {os.environ.get('KEY')}", file=sys.stderr, flush=True)
+if "hang" in sys.argv:
+    time.sleep(600)
+while line := sys.stdin.readline():
+    request = json.loads(line)
+    id, params = request.get("id"), request.get("params", {})
+    match request.get("method"):
+        case "initialize":
+            about = {
+                "serverInfo": {"name": "stub", "version": "1"},
+                "protocolVersion": "2025-06-18",
+            }
+            say(id=id, result={**about, "capabilities": {"tools": {}, "resources": {}}})
+        case "tools/list":
+            say(id=id, result={"tools": json.loads(Path("tools.json").read_text())})
+        case "resources/list":
+            say(id=id, result={"resources": [{"name": "page", "uri": "file:///page"}]})
+        case "resources/read":
+            say(
+                id=id, result={"contents": [{"uri": params["uri"], "text": " ".join(sys.argv[1:])}]}
+            )
+        case "tools/call":
+            call(id, params["name"], params["arguments"])
+        case "notifications/cancelled":
+            Path("cancelled").touch()
+        case _ if id is not None:
+            say(id=id, error={"code": -32601, "message": "Unknown."})

@@ -1,0 +1,31 @@
+"""A stub server to mount."""
+
+import json
+import sys
+from pathlib import Path
+
+STUB = str(Path(__file__).parents[1] / "servers/stub.py")
+
+
+def tool(name, **more):
+    return {"name": name, "description": f"{name}.", "inputSchema": {"type": "object"}} | more
+
+
+class Stub:
+    def __init__(self, folder):
+        self.folder = folder
+        self.offer(tool("go"), tool("peek", annotations={"readOnlyHint": True}))
+
+    def offer(self, *tools):
+        (self.folder / "tools.json").write_text(json.dumps(tools))
+
+    def table(self, *arguments, **more):
+        return {"command": [sys.executable, STUB, *arguments], "cwd": str(self.folder)} | more
+
+    def config(self, **more):
+        return {"servers": {"s": self.table(**more)}}
+
+    @property
+    def calls(self):
+        path = self.folder / "calls"
+        return path.read_text().split() if path.exists() else []
