@@ -9,7 +9,13 @@ nox.options.sessions = ["tests"]
 nox.options.error_on_missing_interpreters = True
 
 LOCK = "requirements.lock"
-PYTEST = ("pytest", "--numprocesses=auto", "--maxprocesses=4")
+# Many tests wait on a process or a socket, so more workers than cores are still faster.
+PYTEST = ("pytest", "--numprocesses=4", "--dist=worksteal")
+USE_THE_STORE = (
+    "admin calls/context durability gate ledger servers/test_pins.py signin store vault waiting"
+)
+USE_PYTHONS_OWN = "calls children packages plugins runtime sdk server testing"
+USE_THE_LIBRARIES = "calls cli doors packages signin servers vault"
 
 
 def install(session: nox.Session, *groups: str) -> None:
@@ -17,8 +23,13 @@ def install(session: nox.Session, *groups: str) -> None:
     session.install("--quiet", f"--constraints={LOCK}", "--editable=.", *named)
 
 
-def heavy(session: nox.Session, *folders: str) -> None:
-    session.run("pytest", "-m", "heavy", *folders, *session.posargs)
+def tests_in(folders: str) -> list[str]:
+    return [f"tests/{folder}" for folder in folders.split()]
+
+
+def heavy(session: nox.Session, folders: str, workers: int = 2) -> None:
+    command = ("pytest", f"--numprocesses={workers}", "-m", "heavy")
+    session.run(*command, *tests_in(folders), *session.posargs)
 
 
 @nox.session
@@ -30,44 +41,47 @@ def tests(session: nox.Session) -> None:
 
 @nox.session(python="3.13")
 def newer(session: nox.Session) -> None:
-    """The usual tests on Python 3.13."""
-    tests(session)
+    """What depends on Python's version, on 3.13."""
+    install(session)
+    session.run(*PYTEST, *(session.posargs or tests_in(USE_PYTHONS_OWN)))
+
+
+@nox.session
+def oldest(session: nox.Session) -> None:
+    """What depends on other libraries, with each at its lower bound."""
+    session.install("--quiet", "--resolution=lowest-direct", "--editable=.[otel,postgres,servers]")
+    session.install("--quiet", "--group=test")
+    session.run(*PYTEST, *(session.posargs or tests_in(USE_THE_LIBRARIES)))
 
 
 @nox.session
 def postgres(session: nox.Session) -> None:
-    """The usual tests on a private PostgreSQL cluster, then two hosts and a restart."""
+    """What depends on the store, on a private PostgreSQL cluster. Then two hosts and a restart."""
     install(session)
-    session.run("python", "-m", "tests.support.databases", *PYTEST, *session.posargs)
-    heavy(session, "tests/store")
+    chosen = session.posargs or tests_in(USE_THE_STORE)
+    session.run("python", "-m", "tests.support.databases", *PYTEST, *chosen)
+    heavy(session, "store")
 
 
 @nox.session
 def browser(session: nox.Session) -> None:
-    """The workbench and the widgets, in the Chromium on PATH. Needs npm."""
+    """The workbench, the widgets and signing in, in the Chromium on PATH. Needs npm."""
     install(session, "browser")
-    heavy(session, "tests/workbench", "tests/examples", "tests/authoring")
+    heavy(session, "workbench examples authoring")
 
 
 @nox.session
 def conformance(session: nox.Session) -> None:
-    """The public MCP conformance suite. Needs Node 22."""
+    """The public MCP suite, public MCP servers and an OpenID provider. Needs Node 22."""
     install(session)
-    heavy(session, "tests/conformance")
+    heavy(session, "conformance servers signin")
 
 
 @nox.session
-def crash(session: nox.Session) -> None:
-    """Kill a loaded server 100 times."""
-    install(session)
-    heavy(session, "tests/durability")
-
-
-@nox.session
-def fuzz(session: nox.Session) -> None:
-    """schemathesis on the OpenAPI document, and large bodies under a memory cap."""
+def thorough(session: nox.Session) -> None:
+    """100 kills under load, long fuzzing, and large bodies under a memory cap."""
     install(session, "fuzz")
-    heavy(session, "tests/fuzz")
+    heavy(session, "durability fuzz", workers=0)
 
 
 @nox.session

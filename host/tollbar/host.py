@@ -18,7 +18,7 @@ from msgspec import structs
 
 from tollbar import chores
 from tollbar.admin import Admin
-from tollbar.admin.context import AdminContext
+from tollbar.admin.context import AdminContext, moment
 from tollbar.calls import Calls
 from tollbar.doors.address import Address
 from tollbar.doors.app import App
@@ -36,10 +36,10 @@ from tollbar.runtime.functions import Functions
 from tollbar.runtime.lifespans import Lifespans
 from tollbar.runtime.startup import start_packages
 from tollbar.servers import mount_servers
-from tollbar.settings import Settings, SignIn, load_settings
+from tollbar.settings import Settings, SignIn, load_settings, seconds_in
 from tollbar.store import Store, store_at
 from tollbar.store.boots import save_url
-from tollbar.store.expiry import clear_expired
+from tollbar.store.expiry import clear_expired, take_lease
 from tollbar_sdk.errors import TollbarError
 
 if TYPE_CHECKING:
@@ -49,6 +49,7 @@ POLL_SECONDS = 1
 NOTICE_SECONDS = 0.5
 TALLY_SECONDS = 60
 TIDY_SECONDS = 600
+PRUNE_SECONDS = 6 * 3600
 log = logging.getLogger("tollbar")
 
 
@@ -222,7 +223,12 @@ class Host:
 
     def _tidy(self) -> None:
         with self._store.write() as db:
-            clear_expired(db, time.time())
+            clear_expired(db, now := time.time())
+            keep = seconds_in(self._settings.keep_receipts or "")
+            if not (keep and take_lease(db, "prune", now, PRUNE_SECONDS)):
+                return
+        for project in self._admin.projects.list():
+            self._admin.within(project.id).receipts.prune(before=moment(now - keep))
 
     def _note_url(self, url: str) -> None:
         """`serve` says where it answers, for the links that commands print."""

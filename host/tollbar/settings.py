@@ -163,6 +163,7 @@ class Settings(Section, frozen=True):
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     state_dir: str | None = None
     env_file: str | None = None
+    keep_receipts: Annotated[str, Meta(pattern=r"^[1-9][0-9]{0,3}[mhd]$")] | None = None
     approval_url: Annotated[str, Meta(pattern=r"^https?://")] | None = None
     secret_url: Annotated[str, Meta(pattern=r"^https?://")] | None = None
     allowed_origins: tuple[str, ...] = ()

@@ -108,9 +108,9 @@ def test_a_usage_error_is_one_sentence_and_exit_2(bare, line, words):
 def test_no_command_but_init_and_serve_creates_a_store(bare):
     tried = 0
     for name, command in leaves():
-        if "--project" not in flags_of(command) or name in ("init", "serve"):
+        if "--project" not in flags_of(command) or name.startswith(("init", "serve")):
             continue
-        samples = {"grants": "*=*:1", "before": "2026-01-01", "priority": "5"}
+        samples = {"grants": "*=*:1", "before": "2026-01-01", "priority": "5", "kind": "audit"}
         words = [
             word
             for each in command.params

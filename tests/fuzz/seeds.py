@@ -152,6 +152,7 @@ def _rest():
     for path in ("openapi.json", "widgets/notes_board", f"skills/{SKILL}"):
         yield request(f"GET /v1/{path}")
     yield request(f"GET /v1/skills/{SKILL}/SKILL.md")
+    yield request("GET /v1/search", query="add a note", limit=5)
     yield request("POST /v1/sessions", {"grants": ["notes.read=*:5", "*=a:3/day"], "ttl": 60})
     yield over_rest("workflows/notes_jot", {"text": "A note."})
     yield over_rest("workflows/probe_pass-on", {"value": VALUE})
@@ -202,6 +203,9 @@ def _episodes(target):
     yield request("GET /v1/receipts", limit=5, cursor=_next(target, "receipts"), **who, **period)
     yield request("GET /v1/receipts", agent="kept", door="rest")
     yield request("GET /v1/receipts/a2a:work:first")
+    yield request("GET /v1/usage", by="tool,day", **period)
+    yield request("GET /v1/export/receipts", format="csv", **period)
+    yield request("GET /v1/admin/export/audit", format="jsonl", **period)
     yield request("GET /v1/episodes", search="o", limit=5, cursor=_next(target, "episodes"))
     yield request("GET /v1/episodes/work")
     yield request("GET /v1/episodes/work/spend", buckets=7, **period)
@@ -232,6 +236,12 @@ def _mcp(revision):
             yield over_mcp(method, params, revision)
     notice = {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 1}}
     yield request("POST /mcp", notice, {"MCP-Protocol-Version": revision})
+    inner = {"name": "probe_echo", "arguments": {"value": VALUE}}
+    for name, arguments in (("search", {"query": "note", "limit": 2}), ("call", inner)):
+        plain = over_mcp("tools/call", {"name": f"tools_{name}", "arguments": arguments}, revision)
+        yield request(
+            "POST /mcp", plain.body, plain.headers, tools="search", packages="probe,notes"
+        )
     if revision == BATCHING:
         yield request("POST /mcp", [over_mcp(*MCP_PARAMS[3], revision).body, notice])
 

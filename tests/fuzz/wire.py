@@ -58,7 +58,9 @@ def exchange(url, parts, method="POST"):
                 connection.sendall(part)
         with HTTPResponse(connection, method=method) as response:
             response.begin()
-            return Reply(response.status, response.headers, response.read())
+            # A stream of notices has no end.
+            endless = method == "GET" and response.headers.get_content_type() == "text/event-stream"
+            return Reply(response.status, response.headers, b"" if endless else response.read())
 
 
 def last_words(url, data):

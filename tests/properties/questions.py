@@ -24,6 +24,7 @@ USUAL = {
     "surface": "relay_call",
     "teamMember": "crew_hand",
     "priority": 90,
+    "query": "about tool",
     "package": "alpha",
     "value": "long enough",
     "digest": "0",

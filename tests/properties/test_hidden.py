@@ -31,7 +31,10 @@ FOREIGN = ("platform.deploy", "files.write", "shared.use")
 SOURCES = {"delta": "project", "kappa": "project", "mine": "user:ann", "omega": "user:zed"}
 """Folder packages, each in a source of its name. The caller is ann, or her agent."""
 MANAGING = {f"/v1/admin/{noun}" for noun in ("packages", "features", "roles")}
-HISTORY = ("/v1/receipts", "/v1/episodes", "/v1/admin/audit")
+HISTORY = tuple(
+    f"/v1/{noun}"
+    for noun in ("receipts", "episodes", "usage", "export", "admin/audit", "admin/export")
+)
 EXPLAINING = ("/v1/admin/explain", "/v1/admin/features")
 RANDOM_OR_TIME = re.compile(
     r"[0-9a-f]{64}|[0-9a-f]{32}|(?<=package_)[0-9a-f]{12}|\d{4}-\d\d-\d\d[T ][\d:.]+"

@@ -7,6 +7,7 @@ import pytest
 from tests.support import a2a, mcp
 from tests.support.processes import wait_for
 from tests.support.shop import call
+from tollbar.doors.a2a import methods
 from tollbar.doors.mcp import tools
 
 
@@ -59,7 +60,7 @@ def test_a_manager_stops_a_members_call_and_a_peer_does_not(running, member, pac
 async def test_a_client_that_gives_up_stops_only_a_cancellable_call(running, package, revision):
     def errors():
         receipts = running.admin.receipts.list().receipts
-        return {r.surface: r.error and r.error.kind for r in receipts if r.status != "running"}
+        return {r.surface: r.error and r.error.name for r in receipts if r.status != "running"}
 
     async with mcp.connect(running.url, running.token("member"), revision) as client:
         for name, arguments in (("pay_slow", {}), ("pay_steady", {"seconds": 1})):
@@ -69,8 +70,9 @@ async def test_a_client_that_gives_up_stops_only_a_cancellable_call(running, pac
     assert errors() == {"pay_slow": "Cancelled", "pay_steady": None}
 
 
-def test_a2a_streams_and_cancels(member):
-    sending = a2a.sending("pay_steady", {"seconds": 0.1}, "t")
+def test_a2a_streams_and_cancels(member, monkeypatch):
+    monkeypatch.setattr(methods, "QUICK_SECONDS", 0.01)
+    sending = a2a.sending("pay_steady", {"seconds": 0.5}, "t")
     lines = member.post("/a2a", **a2a.message("SendStreamingMessage", sending)).text.splitlines()
     events = [json.loads(line[5:])["result"] for line in lines if line.startswith("data:")]
     assert [[*each] for each in events] == [["task"], ["artifactUpdate"], ["statusUpdate"]]

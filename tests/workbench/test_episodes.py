@@ -53,3 +53,17 @@ def test_the_log_shows_objects_exactly_and_an_auditor_verifies_it(running, sign_
     own = sign_in(running, "member", at="episodes?tab=log")
     expect(own.rows("Log")).to_have_count(2)
     assert own.get_by_role("button", name="Verify").count() == 0
+
+
+def test_usage_leads_from_the_heaviest_user_to_their_receipts(running, sign_in, expect):
+    for user, calls in (("light", 1), ("heavy", 3)):
+        client = running.acting_as("member", user=user)
+        for _ in range(calls):
+            client.post("/v1/tools/notes_list", json={}).raise_for_status()
+    tab = sign_in(running, "admin", at="usage")
+    expect(tab.rows("Usage").locator("a")).to_have_text(["heavy", "light"])
+    with tab.expect_download() as saved:
+        tab.click("Export receipts")
+    assert saved.value.path().read_text().count("notes_list") == 4
+    tab.main.get_by_role("link", name="heavy").click()
+    expect(tab.rows("Receipts")).to_have_count(3)

@@ -52,7 +52,7 @@ def connect():
 @pytest.mark.parametrize("language", ["python", "typescript"])
 def test_a_link_then_allow_then_revoke(running, new_tab, clients, connect, expect, language):
     tab = open_link(new_tab(), running, "owner")
-    tab.may_log("favicon|404")
+    tab.may_log("favicon|404|REFUSED")
     client = connect(clients[language], tab, f"{running.url}/mcp")
     expect(tab.get_by_role("heading")).to_have_text("Allow Test client?")
     tab.get_by_label("Files").uncheck()
@@ -114,7 +114,7 @@ def test_the_workbench_renews_itself_and_shows_a_token_once(later, running, new_
 
 def test_the_conformance_suites_authorization_scenarios(running, new_tab, tmp_path):
     tab, port = open_link(new_tab(), running, "owner"), free_port()
-    tab.may_log("favicon|404")
+    tab.may_log("favicon|404|REFUSED")
     app = App(running, redirect=f"http://127.0.0.1:{port}/callback")
     options = ["--url", running.url, "--client-id", app.id, "--resource", f"{running.url}/mcp"]
     command = ["npx", "--yes", SUITE, "authorization", *options, "-p", str(port)]

@@ -15,6 +15,7 @@ from tollbar.admin.history.episodes import Episodes
 from tollbar.admin.history.log import Log
 from tollbar.admin.history.receipts import Receipts
 from tollbar.admin.history.tasks import Tasks
+from tollbar.admin.history.usage import Usage
 from tollbar.admin.invitations import Invitations
 from tollbar.admin.members import Members
 from tollbar.admin.packages import Packages
@@ -48,6 +49,7 @@ class Admin:
         self.features = Features(context)
         self.explain = Explainer(context)
         self.audit = Audit(context)
+        self.usage = Usage(context)
 
     def backup(self, file: str | PathLike[str]) -> None:
         """Write a snapshot of the whole store to a new file of mode 0600, even while serving."""

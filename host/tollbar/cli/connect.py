@@ -3,6 +3,7 @@
 import re
 import shlex
 from pathlib import Path
+from urllib.parse import urlencode
 
 import click
 
@@ -37,9 +38,18 @@ def _variable(context: click.Context, option: click.Parameter, name: str | None)
 )
 @click.option("--write", is_flag=True, help="Add the settings to the client's file in this folder.")
 @click.option("--sign-in", is_flag=True, help="Use no token: the person signs in, in a browser.")
+@click.option("--packages", metavar="ID,...", callback=filled, help="List only these packages.")
+@click.option("--search", is_flag=True, help="List two tools that find and call all the others.")
 @config_option
 def connect(
-    client: str, url: str | None, env: str | None, write: bool, sign_in: bool, config: str | None
+    client: str,
+    url: str | None,
+    env: str | None,
+    write: bool,
+    sign_in: bool,
+    packages: str | None,
+    search: bool,
+    config: str | None,
 ) -> None:
     """Print a client's MCP settings, and how to mint and check its token.
 
@@ -48,7 +58,9 @@ def connect(
     if sign_in and env:
         raise click.UsageError("--sign-in needs no token, so leave out --env")
     known, base = CLIENTS[client], base_url(url, Settings() if url else read_settings(config))
-    settings = known.settings(f"{base}/mcp", env, sign_in=sign_in)
+    asked = {"packages": packages and packages.replace(" ", ""), "tools": search and "search"}
+    query = urlencode({key: value for key, value in asked.items() if value}, safe=",")
+    settings = known.settings(f"{base}/mcp?{query}".removesuffix("?"), env, sign_in=sign_in)
     if not write:
         say(*known.text(settings).splitlines())
         where = f"{known.file}, or run this again with --write" if known.file else "your client"

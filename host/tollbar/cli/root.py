@@ -25,6 +25,8 @@ COMMANDS = {
     "explain": ("explain", "Say why someone does or does not get a surface."),
     "episode": ("episodes", "List, show and verify episodes."),
     "audit": ("audit", "Show the trail of administrative changes."),
+    "usage": ("usage", "Show who used what."),
+    "export": ("usage", "Write receipts or the audit trail as JSON Lines or CSV."),
     "prune": ("episodes", "Drop old receipts."),
     "backup": ("stores", "Copy the store to a file, even while serving."),
     "restore": ("stores", "Make a new store from a backup."),

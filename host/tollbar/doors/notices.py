@@ -23,10 +23,11 @@ class Stream:
         token: str,
         caller: Caller,
         lists: Callable[[Caller], Mapping[str, Any]],
+        narrow: Callable[[Caller], Caller],
         uris: Collection[str] = (),
         session: str = "",
     ) -> None:
-        self.token, self.caller, self.lists = token, caller, lists
+        self.token, self.caller, self.lists, self.narrow = token, caller, lists, narrow
         self.uris, self.session = frozenset(uris), session
         self.seen = lists(caller)
         self.state: object = None
@@ -84,11 +85,12 @@ class Notices:
 
     async def _look_again(self, stream: Stream) -> None:
         try:
-            stream.caller = await self._authenticator.resolve(stream.token, counted=False)
+            caller = await self._authenticator.resolve(stream.token, counted=False)
         except Unavailable:
             raise
         except TollbarError:
             return stream.end()
+        stream.caller = stream.narrow(caller)
         before, stream.seen = stream.seen, stream.lists(stream.caller)
         for name in before:
             if before[name] != stream.seen[name]:

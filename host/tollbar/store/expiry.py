@@ -41,7 +41,3 @@ def take_lease(db: Connection, name: str, now: float, seconds: float) -> bool:
         f"(name) DO UPDATE SET expires_at = excluded.expires_at WHERE leases.expires_at <= {now}"
     )
     return db.insert("leases", renew, name=name, expires_at=now + seconds)
-
-
-def end_lease(db: Connection, name: str) -> None:
-    db.delete("leases", name=name)

@@ -60,7 +60,7 @@ class Following:
         """Raises `NotFound` unless the call is the caller's, and they still have its surface."""
         receipt, waits = await self._store.lookup(self._read, id)
         theirs = receipt and caller.made(receipt)
-        kept = receipt and (receipt.answer or receipt.finished_at is None)
+        kept = receipt and (receipt.chosen or receipt.answer or receipt.finished_at is None)
         if not (
             receipt
             and theirs

@@ -8,6 +8,7 @@ export const VIEWS = [
   view("workspace", "Workspace", "grid"),
   view("catalog", "Catalog", "search"),
   view("episodes", "Episodes", "chart"),
+  view("usage", "Usage", "list"),
   forPerson(view("approvals", "Approvals", "check")),
   forPerson(view("access", "My access", "key")),
   view("roles", "Roles", "shield", ["project.roles"]),

@@ -1,4 +1,5 @@
 import json
+import re
 from datetime import UTC, datetime
 
 import pytest
@@ -166,10 +167,9 @@ def test_what_is_unsupported_gets_the_error_that_the_specification_names(member,
     old_push = [f"tasks/pushNotificationConfig/{v}" for v in ("set", "get", "list", "delete")]
     push = [f"{verb}TaskPushNotificationConfig" for verb in ("Create", "Get", "Delete")]
     for version, number, methods in [
-        (CURRENT, -32004, ["SendStreamingMessage", "SubscribeToTask", "GetExtendedAgentCard"]),
+        (CURRENT, -32004, ["GetExtendedAgentCard"]),
         (CURRENT, -32003, [*push, "ListTaskPushNotificationConfigs"]),
         (CURRENT, -32601, ["message/send", "Dance"]),
-        (LEGACY, -32004, ["message/stream", "tasks/resubscribe"]),
         (LEGACY, -32003, old_push),
         (LEGACY, -32007, ["agent/getAuthenticatedExtendedCard"]),
         (LEGACY, -32601, ["ListTasks"]),
@@ -239,8 +239,15 @@ def test_no_depth_of_nesting_gives_a_server_error(member):
     good = json.dumps(message("message/send", sending("shop_buy", {"item": 0}, "TASK"))["json"])
     for depth in (*range(900, 1000, 3), 1500, 9990):
         body = good.replace('"item": 0', '"item": ' + "[" * depth + "]" * depth)
-        for _ in ("call", "replay"):
-            assert member.post("/a2a/", content=body.replace("TASK", str(depth))).status_code < 500
+        call, replay = (
+            member.post("/a2a/", content=body.replace("TASK", str(depth))) for _ in "12"
+        )
+        assert call.status_code == replay.status_code
+        for reply in (call, replay):
+            # Not decoded: it may be nested too deeply for that.
+            refused = "nested too deeply" in reply.text
+            assert refused or re.search('"state":"(completed|failed)"', reply.text)
+            assert reply.status_code in ((200, 400) if refused else (200,))
 
 
 VALUES = st.recursive(

@@ -90,7 +90,7 @@ def test_capabilities_do_not_depend_on_what_is_installed(start, member):
     [
         ("ping", MODERN, 404),
         ("initialize", MODERN, 404),
-        ("subscriptions/listen", MODERN, 404),
+        ("resources/subscribe", MODERN, 404),
         ("logging/setLevel", LEGACY, 200),
     ],
 )

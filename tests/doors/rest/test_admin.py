@@ -45,7 +45,7 @@ OPENED_BY = {
         "POST servers/x/accept",
     },
     "project.agents": {"GET agents", "POST agents", "DELETE agents/x"},
-    "project.audit": {"GET audit"},
+    "project.audit": {"GET audit", "GET export/audit"},
     "files.write": set(),
 }
 

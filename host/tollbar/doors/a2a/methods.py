@@ -35,6 +35,8 @@ from tollbar.store.receipts import Receipt, Status
 from tollbar.store.waits import Wait
 from tollbar.waiting.following import Standing, outcome_of
 
+QUICK_SECONDS = 2
+"""A call that ends within this is one event on a stream, as it is one answer without."""
 PAGE_SIZE = 50
 CONTEXT_CHARACTERS = 200
 ALL_STATES = (
@@ -69,8 +71,8 @@ async def send_message(request: Request, *, streaming: bool = False) -> Json | A
     if options.task_push_notification_config or options.push_notification_config:
         raise RpcError(*NO_PUSH)
     services, caller, version = request.services, request.caller, request.version
-    at_once = streaming or bool(options.return_immediately) or options.blocking is False
-    context = _context(message.context_id)
+    polls = bool(options.return_immediately) or options.blocking is False
+    at_once, context = streaming or polls, _context(message.context_id)
     earlier = await _own(request, message.task_id) if message.task_id else None
     if earlier and earlier.outcome.question:
         outcome = await _answer(request, message, earlier.outcome.question, at_once)
@@ -85,9 +87,10 @@ async def send_message(request: Request, *, streaming: bool = False) -> Json | A
         reply = version.answered(advice, context or caller.session.episode)
         return _only(reply) if streaming else reply
     context = (earlier.receipt.context if earlier else context) or caller.session.episode
-    if streaming:
-        return _events(request, outcome, context)
-    return version.sent(version.task(outcome, context, time.time()))
+    if streaming and not polls:
+        return _events(request, outcome, context, QUICK_SECONDS)
+    reply = version.sent(version.task(outcome, context, time.time()))
+    return _only(reply) if streaming else reply
 
 
 async def _call(
@@ -104,7 +107,7 @@ async def _call(
             outcome = await calls.call(caller, Tool, call.skill, call.arguments, origin)
     except SecretRequired as error:
         outcome = Outcome(invocation_id(caller.session.episode, id), "denied", error=error)
-    if not started.is_set() and outcome.status != "denied":
+    if not started.is_set() and outcome.status not in ("denied", "running"):
         # A replay: a task stays in the context in which it began.
         context = (await calls.following.look(caller, outcome.invocation_id)).receipt.context
     return outcome, context
@@ -123,14 +126,19 @@ async def _only(reply: Json) -> AsyncIterator[Json]:
     yield reply
 
 
-async def _events(request: Request, outcome: Outcome, context: str) -> AsyncIterator[Json]:
-    """The task, and then how it ended or what it waits for."""
-    version, id = request.version, outcome.invocation_id
-    yield version.sent(version.task(Outcome(id, "running"), context, time.time()))
-    if outcome == Outcome(id, "running"):
-        outcome = await request.services.calls.following.follow(request.caller, id)
-    for update in version.updates(version.task(outcome, context, time.time())):
-        yield update
+async def _events(
+    request: Request, outcome: Outcome, context: str, patience: float = 0
+) -> AsyncIterator[Json]:
+    """The task, and then, if it was still working, how it ended or what it waits for."""
+    version, working = request.version, Outcome(outcome.invocation_id, "running")
+    follow = partial(request.services.calls.following.follow, request.caller, working.invocation_id)
+    if outcome == working and patience:
+        with suppress(TimeoutError):
+            outcome = await asyncio.wait_for(follow(), patience)
+    yield version.sent(version.task(outcome, context, time.time()))
+    if outcome == working:
+        for update in version.updates(version.task(await follow(), context, time.time())):
+            yield update
 
 
 async def _start(request: Request, call: Call, origin: Origin, started: asyncio.Event) -> Outcome:

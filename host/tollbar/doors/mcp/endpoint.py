@@ -38,6 +38,7 @@ from tollbar.doors.mcp.revisions import (
     no_id,
 )
 from tollbar.doors.mcp.subscriptions import Listen
+from tollbar.doors.mcp.tool_search import Options, options_of
 from tollbar.doors.services import Services
 from tollbar.errors import InvalidSession, SessionAbsent
 from tollbar.gate import Caller
@@ -58,6 +59,8 @@ class Endpoint:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
             caller = await sign_in(self._services, scope)
+            options = options_of(scope.get("query_string", b""))
+            caller = options.narrow(caller)
             if scope["method"] != "POST":
                 return await self._without_message(caller, scope, receive, send)
             body = await read_body(scope, receive, self._limits.body_bytes)
@@ -69,10 +72,11 @@ class Endpoint:
                 return await refusal(scope, receive, send)
             return await send_reply(send, _refusal(no_id(mcp_headers(scope)), error))
         if _BATCH.match(body):
-            return await self._batch(caller, body, mcp_headers(scope), send)
+            return await self._batch(caller, body, mcp_headers(scope), options, send)
         opened = await self._open(caller, body, mcp_headers(scope))
         if isinstance(opened, Reply):
             return await send_reply(send, opened)
+        opened[1].searches = options.search
         return await self._serve(*opened, scope, receive, send)
 
     async def _serve(
@@ -125,7 +129,9 @@ class Endpoint:
         declared = params_of(message, Greeting).capabilities
         return Reply(200, body, f"{declared.modes if declared else ''}.{secrets.token_hex(16)}")
 
-    async def _batch(self, caller: Caller, body: bytes, headers: Headers, send: Send) -> None:
+    async def _batch(
+        self, caller: Caller, body: bytes, headers: Headers, options: Options, send: Send
+    ) -> None:
         """Runs the messages in order, and sends each reply as it comes, to hold only one."""
         try:
             entries = self._entries(body, headers)
@@ -133,7 +139,7 @@ class Endpoint:
             return await send_reply(send, _refusal(no_id(headers), error))
         started = False
         for entry in entries:
-            if reply := await self._entry(caller, entry, headers):
+            if reply := await self._entry(caller, entry, headers, options):
                 if not started:
                     await send_start(send, 200, [JSON])
                 await send_part(send, (b"," if started else b"[") + reply)
@@ -150,7 +156,7 @@ class Endpoint:
             raise RpcError(INVALID_REQUEST, text, 400)
         return entries
 
-    async def _entry(self, caller: Caller, entry: Raw, headers: Headers) -> bytes:
+    async def _entry(self, caller: Caller, entry: Raw, headers: Headers, options: Options) -> bytes:
         opened = await self._open(caller, entry, headers)
         if isinstance(opened, Reply):
             return opened.body
@@ -160,7 +166,8 @@ class Endpoint:
             return failure(id, RpcError(INVALID_REQUEST, "Send `initialize` outside a batch."))
         try:
             # The earlier messages took time, in which the token may have been revoked.
-            request.caller = await self._services.authenticator.renew(caller)
+            request.caller = options.narrow(await self._services.authenticator.renew(caller))
+            request.searches = options.search
         except TollbarError as error:
             return _refusal(id, error).body
         return (await self._answer(message, request)).body

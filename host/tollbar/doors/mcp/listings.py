@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 
 from msgspec import Raw, Struct
 
+from tollbar.doors.mcp import tool_search
 from tollbar.doors.mcp.messages import INVALID_PARAMS, Json, Request, RpcError
 from tollbar.gate import Caller, Gate
 from tollbar.gate.cache import Cache
@@ -28,7 +29,9 @@ class Listings:
     async def whole(self, name: str, entries: Entries, request: Request, page: Page) -> Json:
         check_first(page)
         caller = request.caller
-        key = self._gate.view(caller), name
+        if request.searches and name == "tools":
+            entries = tool_search.entries
+        key = self._gate.view(caller), name, request.searches
         return {name: self._cache.get(key, lambda: Raw(b"[%b]" % b",".join(entries(caller))))}
 
 

@@ -113,6 +113,8 @@ class Request(Struct):
     push: Callable[[Json], None] | None = None
     """Sends a request of the server's own on this request's stream, if the client takes one."""
     receive: Receive | None = None
+    searches: bool = False
+    """Whether the URL asks for two tools in place of all."""
 
     @property
     def session(self) -> str:

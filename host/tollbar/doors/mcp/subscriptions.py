@@ -15,6 +15,7 @@ from tollbar.doors.address import header_values
 from tollbar.doors.mcp.listings import Entries
 from tollbar.doors.mcp.messages import INVALID_REQUEST, Id, Json, Request, RpcError, encode, success
 from tollbar.doors.mcp.replies import send_part, send_start
+from tollbar.doors.mcp.tool_search import options_of
 from tollbar.doors.notices import Stream
 from tollbar.doors.services import Services
 from tollbar.gate import Caller
@@ -70,7 +71,8 @@ class Subscriptions:
         wanted, notices = wanted or Filter(True, True, True), self._services.notices
         token = header_values(scope, b"authorization")[0].split()[1].decode()
         uris = wanted.resource_subscriptions
-        stream = Stream(token, request.caller, self._digests_for, uris, request.session)
+        narrow = options_of(scope.get("query_string", b"")).narrow
+        stream = Stream(token, request.caller, self._digests_for, narrow, uris, request.session)
         meta = {} if id is None else {"_meta": {ID_KEY: id}}
 
         def notice(method: str, **params: object) -> bytes:

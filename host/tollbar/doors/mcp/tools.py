@@ -1,20 +1,25 @@
 """`tools/list` and `tools/call`."""
 
 import asyncio
-from collections.abc import Awaitable, Iterator, Mapping
+from collections.abc import Awaitable, Iterable, Iterator, Mapping
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from msgspec import structs
+
 from tollbar.calls import Origin, Outcome
 from tollbar.doors.events import until_gone
+from tollbar.doors.mcp import tool_search
 from tollbar.doors.mcp.content import tool_result
 from tollbar.doors.mcp.elicitation import Elicitation, Retry
 from tollbar.doors.mcp.messages import Json, Request, encode, present
 from tollbar.doors.mcp.param_headers import ParamHeader, check_param_header, param_headers_of
 from tollbar.doors.mcp.tasks import summary
+from tollbar.doors.searching import Searching
 from tollbar.doors.services import Services
 from tollbar.errors import (
     InvalidArguments,
+    NotFound,
     SecretRequired,
     TaskConflict,
     TaskIndeterminate,
@@ -39,12 +44,13 @@ class Tools:
         self._elicitation = elicitation
         self._gate = services.gate
         self._calls = services.calls
+        self._searching = Searching(services)
         self._encoded: WeakKeyDictionary[Tool, bytes] = WeakKeyDictionary()
         self._headers: WeakKeyDictionary[Tool, tuple[ParamHeader, ...]] = WeakKeyDictionary()
 
-    def entries(self, caller: Caller) -> Iterator[bytes]:
+    def entries(self, caller: Caller, only: Iterable[Tool] | None = None) -> Iterator[bytes]:
         widgets = {widget.name: widget.uri for widget in self._gate.list(caller, Widget)}
-        for tool in self._gate.list(caller, Tool):
+        for tool in self._gate.list(caller, Tool) if only is None else only:
             if (entry := self._encoded.get(tool)) is None:
                 entry = self._encoded[tool] = encode(_described(tool))
             if meta := _meta(tool, widgets.get(tool.widget or "")):
@@ -52,10 +58,29 @@ class Tools:
             yield entry
 
     async def call(self, request: Request, call: ToolCall) -> Json:
+        if request.searches and call.name in ("tools_search", "tools_call"):
+            try:
+                return await self._by_search(request, call)
+            except (InvalidArguments, NotFound) as error:
+                return tool_result(Outcome("", "denied", error=error))
+        return await self._watched(request, call, check_headers=True)
+
+    async def _by_search(self, request: Request, call: ToolCall) -> Json:
+        if call.name == "tools_call":
+            inner = tool_search.read(call.arguments, tool_search.Call)
+            call = structs.replace(call, name=inner.name, arguments=inner.arguments)
+            return await self._watched(request, call, check_headers=False)
+        asked, caller = tool_search.read(call.arguments, tool_search.Search), request.caller
+        found: Any = await self._searching.search(caller, (Tool,), asked.query, asked.limit)
+        listing = b'{"tools":[%b]}' % b",".join(self.entries(caller, found))
+        return tool_result(Outcome("", "completed", listing))
+
+    async def _watched(self, request: Request, call: ToolCall, *, check_headers: bool) -> Json:
         if not request.modern:
             return await self._call(request, call, None)
         tool = self._gate.find(request.caller, Tool, call.name)
-        self._check_headers(request, tool, call)
+        if check_headers:
+            self._check_headers(request, tool, call)
         # In this revision a client cancels by hanging up. One with a task id means to come back.
         if not (tool.cancellable and request.receive and request.meta.task_id is None):
             return await self._call(request, call, None)

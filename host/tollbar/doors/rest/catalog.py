@@ -1,16 +1,17 @@
 """What the caller can see."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 from starlette.responses import PlainTextResponse, Response
 
 from tollbar.doors.http import json_response
 from tollbar.doors.prompt import prompt_text
-from tollbar.doors.rest.endpoint import Endpoint, Exchange
+from tollbar.doors.rest.endpoint import Body, Endpoint, Exchange
 from tollbar.doors.rest.package_routes import INERT
+from tollbar.doors.searching import Query
 from tollbar.errors import NotFound
 from tollbar.packages import surfaces as kinds
 from tollbar.packages.surfaces import Skill, Surface, Tool, Widget
@@ -114,6 +115,23 @@ def catalog(exchange: Exchange) -> Response:
     return _listing(exchange, *SECTIONS)
 
 
+class SearchQuery(Body, frozen=True):
+    query: Query
+    limit: Annotated[int, Meta(ge=1, le=200)] = 20
+
+
+class Found(Struct):
+    kind: str
+    name: str
+
+
+async def search(exchange: Exchange, query: SearchQuery) -> list[Found]:
+    """The catalog's entries that best fit some words, the best first."""
+    sought = tuple(kind for name, (kind, _) in SECTIONS.items() if name not in ("packages", "dock"))
+    found = await exchange.searching.search(exchange.caller, sought, query.query, query.limit)
+    return [Found(each.kind, each.name) for each in found]
+
+
 def tools(exchange: Exchange) -> Response:
     """The catalog's tools alone."""
     return _listing(exchange, "tools")
@@ -178,6 +196,7 @@ def skill_file(exchange: Exchange, name: str, path: str, query: FileQuery) -> Re
 
 
 ENDPOINTS = (
+    Endpoint("GET", "/v1/search", search),
     Endpoint("GET", "/v1/catalog", catalog, returns=Catalog),
     Endpoint("GET", "/v1/tools", tools, returns=Catalog),
     Endpoint("GET", "/v1/skills", skills, returns=Catalog),

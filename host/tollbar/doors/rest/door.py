@@ -18,10 +18,12 @@ from tollbar.doors.rest import (
     secrets,
     servers,
     session,
+    usage,
 )
 from tollbar.doors.rest.endpoint import Endpoint, Exchange
 from tollbar.doors.rest.package_routes import package_choices
 from tollbar.doors.rest.routing import Choice, choose, no_route, own_path
+from tollbar.doors.searching import Searching
 from tollbar.doors.services import Services
 from tollbar.gate.cache import Cache
 from tollbar.settings import MIB
@@ -59,6 +61,7 @@ ENDPOINTS = (
     *approvals.ENDPOINTS,
     *secrets.ENDPOINTS,
     *servers.ENDPOINTS,
+    *usage.ENDPOINTS,
     Endpoint("GET", "/v1/openapi.json", openapi, returns=dict),
 )
 
@@ -69,6 +72,7 @@ class RestDoor(BaseRoute):
     def __init__(self, services: Services) -> None:
         self._services = services
         self._listings: Cache[bytes] = Cache(16 * MIB, len)
+        self._searching = Searching(services)
 
     def matches(self, scope: Scope) -> tuple[Match, Scope]:
         return Match.FULL, {}
@@ -80,7 +84,8 @@ class RestDoor(BaseRoute):
             raise no_route()
         known = path.startswith("/packages/") or any(e.match(path) is not None for e in self.routes)
         caller = await sign_in(self._services, scope, counted=known)
-        exchange = Exchange(self._services, caller, Request(scope, receive), self._listings)
+        request = Request(scope, receive)
+        exchange = Exchange(self._services, caller, request, self._listings, self._searching)
         choices = (
             package_choices(exchange, path)
             if path.startswith("/packages/")

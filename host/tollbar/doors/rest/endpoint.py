@@ -13,6 +13,7 @@ from starlette.routing import compile_path
 
 from tollbar.admin.admin import FullAdmin
 from tollbar.doors.http import check_containers, decode, json_response, read_body
+from tollbar.doors.searching import Searching
 from tollbar.doors.services import Services
 from tollbar.errors import InvalidRequest
 from tollbar.gate import Caller
@@ -31,6 +32,7 @@ class Exchange:
     caller: Caller
     request: Request
     listings: Cache[bytes]
+    searching: Searching
 
     @property
     def admin(self) -> FullAdmin:

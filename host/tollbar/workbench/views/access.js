@@ -148,14 +148,28 @@ const CLIENTS = {
 function connecting(catalog) {
   const shown = h("div");
   let client = "Claude Code";
-  const draw = () =>
-    fill(shown, copyable(CLIENTS[client](new URL("mcp", root).href), "the settings"));
+  const tick = (label, value) =>
+    h("label.tick", h("input", { type: "checkbox", value, onchange: () => draw() }), label);
+  const search = tick("Two tools that find and call the others, for a large catalog");
+  const only = h(
+    "details",
+    h("summary", "Only some packages"),
+    catalog.packages.map(({ name, title }) => tick(title || name, name)),
+  );
+  function draw() {
+    const ids = [...only.querySelectorAll(":checked")].map((box) => box.value);
+    const asked = [ids.length && `packages=${ids}`, search.control.checked && "tools=search"];
+    const url = `${new URL("mcp", root)}?${asked.filter(Boolean).join("&")}`.replace(/\?$/, "");
+    fill(shown, copyable(CLIENTS[client](url), "the settings"));
+  }
   const options = Object.keys(CLIENTS).map((name) => [name, name]);
   draw();
   return h(
     ".card.stack.tight",
     choices("Client", options, client, (chosen) => draw((client = chosen))),
     shown,
+    search,
+    only,
     h("p.hint", "The client then opens a page on which you press Allow."),
   );
 }

@@ -1,3 +1,4 @@
+import { get } from "../api.js";
 import { fill, h, icon } from "../parts/dom.js";
 import { count, matches, number } from "../parts/format.js";
 import { badge, choices, page, searchBox, select } from "../parts/layout.js";
@@ -51,12 +52,25 @@ export default function catalogView(context) {
     list();
   }
 
+  // The host's search gives the order, and the results too if no entry holds all that was typed.
+  let ranked = { search: "", keys: [] };
+  async function rank(search) {
+    const query = search.slice(0, 2000);
+    const found = await get("v1/search", { query, limit: 50 }).catch(() => []);
+    if (search !== state.search) return;
+    ranked = { search, keys: found.map(({ kind, name }) => `${kind}:${name}`) };
+    list();
+  }
+
   function list() {
-    const found = all.filter(
+    const isRanked = ranked.search === state.search;
+    if (!isRanked && state.search.trim()) rank(state.search);
+    const typed = all.filter((e) => matches(state.search, e.name, e.title, e.description));
+    const best = isRanked ? ranked.keys.map((key) => all.find((each) => each.key === key)) : [];
+    const first = typed.length ? best.filter((each) => typed.includes(each)) : best;
+    const found = [...new Set([...first, ...typed])].filter(
       (each) =>
-        ["", each.kind].includes(state.kind) &&
-        ["", each.package].includes(state.package) &&
-        matches(state.search, each.name, each.title, each.description),
+        each && ["", each.kind].includes(state.kind) && ["", each.package].includes(state.package),
     );
     const byName = Object.groupBy(found, (each) => matches(state.search, each.name, each.title));
     const ranked = [...(byName.true ?? []), ...(byName.false ?? [])];
