@@ -36,6 +36,7 @@ from tollbar.runtime.functions import Functions
 from tollbar.runtime.lifespans import Lifespans
 from tollbar.runtime.startup import start_packages
 from tollbar.servers import mount_servers
+from tollbar.servers.tables import member_secrets, servers_of
 from tollbar.settings import Settings, SignIn, load_settings, seconds_in
 from tollbar.store import Store, store_at
 from tollbar.store.boots import save_url
@@ -195,7 +196,7 @@ class Host:
         stack.push_async_callback(pool.close)
         await pool.start()
         every(POLL_SECONDS, "tend the servers", pool.tend)
-        return Servers(pool)
+        return Servers(self._registry, pool)
 
     def _start_webhooks(self, stack: AsyncExitStack, every: Callable[..., None]) -> None:
         for number, webhook in enumerate(self._settings.webhooks, 1):
@@ -208,7 +209,10 @@ class Host:
             every(POLL_SECONDS, f"send to webhook {number}", sender.send_due)
 
     def _check_key(self) -> None:
-        if any(package.manifest.secrets for package in self._registry.installed.active):
+        settings = self._settings
+        tables = (t for id in ("", *settings.projects) for t in servers_of(settings, id).values())
+        declared = (package.manifest.secrets for package in self._registry.installed.active)
+        if any(declared) or any(map(member_secrets, tables)):
             try:
                 keys_of(self._settings).check()
             except SetupError as error:

@@ -75,13 +75,18 @@ class Limits(Section, frozen=True):
 
 
 class Variable(Section, frozen=True, omit_defaults=True):
-    """A value from the environment, written `{env = "NAME"}`."""
+    """`{env = "NAME"}`, or in a server's `env` and `headers` also `{member-secret = "ID"}`."""
 
-    env: str
+    env: str = ""
     prefix: str = ""
     suffix: str = ""
     default: str | None = None
     secret: bool = True
+    member_secret: Annotated[str, Meta(pattern=r"^[A-Za-z0-9_-]{1,62}$")] | None = None
+
+    def __post_init__(self) -> None:
+        if bool(self.env) == bool(self.member_secret):
+            raise ValueError("give either env or member-secret")
 
 
 class ServerTool(Section, frozen=True, omit_defaults=True):
@@ -102,6 +107,9 @@ class Server(Section, frozen=True, omit_defaults=True):
     cwd: str | None = None
     url: str | Variable | None = None
     headers: dict[str, str | Variable] | None = None
+    oauth: bool | None = None
+    client_id: str | None = None
+    client_secret: Variable | None = None
     default_role_grants: dict[str, tuple[str, ...]] | None = None
     read_tools: tuple[str, ...] | None = None
     instance: Literal["project", "member"] | None = None

@@ -2,15 +2,14 @@
 
 import json
 import re
-import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from tests.conformance.suite import SUITE
 from tests.support.databases import new_database
 from tests.support.hosts import Running
+from tests.support.npm import CONFORMANCE, npm_install
 from tests.support.packages import make_package
 
 pytestmark = pytest.mark.heavy
@@ -226,11 +225,15 @@ def url(tmp_path_factory):
         host.stop()
 
 
-def run_suite(url, folder, *options):
+@pytest.fixture(scope="module")
+def suite(url, tmp_path_factory):
+    programs = npm_install(tmp_path_factory.mktemp("suite"), CONFORMANCE)
+    return [programs / "conformance", "server", "--url", url]
+
+
+def run_suite(suite, folder, *options):
     """The ids of the failed checks, for each scenario that ran."""
-    npx = shutil.which("npx")
-    assert npx, "The conformance suite needs Node 22 on PATH."
-    command = [npx, "--yes", SUITE, "server", "--url", url, "--output-dir", folder, *options]
+    command = [*suite, "--output-dir", folder, *options]
     run = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=600)
     print(run.stdout, run.stderr)
     failed = {}
@@ -243,8 +246,8 @@ def run_suite(url, folder, *options):
 
 
 @pytest.mark.parametrize("revision", EXCEPTED)
-def test_only_scenarios_that_need_a_capability_not_offered_fail(url, tmp_path, revision):
-    ran = run_suite(url, tmp_path, "--requirements", revision)
+def test_only_scenarios_that_need_a_capability_not_offered_fail(suite, tmp_path, revision):
+    ran = run_suite(suite, tmp_path, "--requirements", revision)
     failed = {name for name, checks in ran.items() if checks and not name.startswith(OUT_OF_REACH)}
     assert failed == EXCEPTED[revision]
     for name in failed & EXCEPTED_CHECKS.keys():
@@ -257,6 +260,6 @@ def test_only_scenarios_that_need_a_capability_not_offered_fail(url, tmp_path, r
 
 
 @pytest.mark.parametrize("part", ["directory", "enumeration", "manifest"])
-def test_the_skills_extension_conforms(url, tmp_path, part):
+def test_the_skills_extension_conforms(suite, tmp_path, part):
     scenario = f"sep-2640-skills-{part}"
-    assert run_suite(url, tmp_path, "--scenario", scenario) == {scenario: set()}
+    assert run_suite(suite, tmp_path, "--scenario", scenario) == {scenario: set()}

@@ -29,7 +29,8 @@ mkdir -p handbook/hr drafts
 git init -q myrepo
 git -C myrepo -c user.name=test -c user.email=test@example.com commit -q --allow-empty -m Start
 """
-GIVEN = {"http.md": A_HOST, "a2a.md": A_HOST, "credentials.md": A_HOST, "files.md": FOLDERS}
+GIVEN = dict.fromkeys(["http.md", "a2a.md", "credentials.md", "approvals.md", "usage.md"], A_HOST)
+GIVEN["files.md"] = FOLDERS
 """What a page takes for granted."""
 
 

@@ -306,6 +306,9 @@ def _waiting(target, attended):
     yield request("GET /v1/access/secrets", b"", attended)
     yield request("POST /v1/access/secrets/probe/key", {"value": "long enough"}, attended)
     yield request("DELETE /v1/access/secrets/probe/key", b"", attended)
+    yield request("GET /workbench/callback/stub/0", code="a", state="b")
+    yield request("POST /v1/access/servers/stub/start", b"", attended)
+    yield request("POST /v1/access/servers/stub/finish", {"url": "http://localhost/?a=b"}, attended)
     yield request("GET /v1/admin/servers")
     digest = target.owner.get("/v1/admin/servers").json()[0]["digest"]
     yield request("POST /v1/admin/servers/stub/accept", {"digest": digest}, attended)

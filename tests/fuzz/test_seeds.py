@@ -11,6 +11,8 @@ from tollbar.doors.a2a.methods import METHODS
 from tollbar.doors.mcp.revisions import MODERN, SUPPORTED
 from tollbar.doors.rest.door import ENDPOINTS, RestDoor
 
+OTHERWISE = {"0": 303, "start": 404, "finish": 404}
+"""By a path's end. The target mounts no server that takes a sign-in."""
 NEVER_SERVED = {
     Code.EXTENDED_AGENT_CARD_NOT_CONFIGURED,
     Code.PUSH_NOTIFICATION_NOT_SUPPORTED,
@@ -29,7 +31,7 @@ def answers(reply):
 
 
 def check_valid(seed, reply):
-    assert reply.status < 300, (seed, reply.body)
+    assert reply.status < 300 or reply.status == OTHERWISE.get(seed.path[-1]), (seed, reply.body)
     for answer in answers(reply) if seed.path[0] in ("mcp", "a2a") else ():
         if "error" in answer:
             assert seed.path[0] == "a2a", (seed, answer)
@@ -67,7 +69,8 @@ def test_the_seeds_are_valid_and_reach_every_route_method_and_tool(target, seeds
     document = target.owner.get("/v1/openapi.json").json()
     for seed in every:
         check_valid(seed, reply := target.send(seed))
-        check_documented(seed, reply, document)
+        if reply.status < 300:
+            check_documented(seed, reply, document)
 
     reached = {(seed.method, path_of(seed)) for seed in every}
     routes = start(db=tmp_path / "other.db").host.app.routes

@@ -24,6 +24,7 @@ USUAL = {
     "surface": "relay_call",
     "teamMember": "crew_hand",
     "priority": 90,
+    "url": "http://localhost/",
     "query": "about tool",
     "package": "alpha",
     "value": "long enough",

@@ -7,6 +7,7 @@ import pytest
 
 from tests.support import mcp
 from tests.support.files import git
+from tests.support.npm import npm_install
 from tests.support.processes import free_port, wait_for
 from tests.support.providers import accepts
 
@@ -17,9 +18,7 @@ NPM = "@modelcontextprotocol/server-"
 @pytest.fixture(scope="module")
 def programs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("programs")
-    quiet = ["--no-audit", "--no-fund", "--loglevel=error"]
-    npm = ["npm", "install", "--prefix", folder, *quiet, f"{NPM}everything", f"{NPM}filesystem"]
-    subprocess.run(npm, check=True)
+    npm_install(folder, f"{NPM}everything", f"{NPM}filesystem")
     subprocess.run(["uv", "venv", "--quiet", folder / "venv"], check=True)
     pip = ["uv", "pip", "install", "--quiet", "--python", folder / "venv"]
     subprocess.run([*pip, "mcp-server-git", "mcp-server-time", "mcp<2"], check=True)

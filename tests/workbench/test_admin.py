@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from tests.support.packages import make_package
@@ -82,7 +84,9 @@ def test_a_manager_manages_only_members_who_are_no_stronger(running, sign_in, ex
     user = "a/b?c#d@example.com"
     running.admin.members.add(user, role="member")
     tab = sign_in(running, "manager", at="members")
-    expect(tab.rows("Members").get_by_role("button")).to_have_count(2)
+    expect(
+        tab.rows("Members").get_by_role("button", name=re.compile("^Change|^Remove"))
+    ).to_have_count(2)
     tab.click(f"Change role of {user}")
     expect(tab.field("Role").locator("option")).to_have_text(["manager", "member", "viewer"])
     tab.field("Role").select_option("viewer")
@@ -127,7 +131,8 @@ def test_a_manager_revokes_a_credential_and_sees_no_stronger_one(running, sign_i
     running.token("owner")
     viewer = running.acting_as("viewer")
     tab = sign_in(running, "manager", at="credentials")
-    expect(tab.rows("Credentials").locator("bdi")).to_have_text(["manager", "viewer"])
+    expect(tab.rows("Credentials")).to_contain_text(["manager", "viewer"])
+    expect(tab.rows("Credentials")).to_have_count(2)
     tab.get_by_role("button", name="of viewer").click()
     assert viewer.get("/v1/session").status_code == 200
     tab.confirm("Revoke")

@@ -11,8 +11,17 @@ from tests.support.packages import make_package
 
 pytestmark = pytest.mark.heavy
 
-FOR_ALL = ["Workspace", "Catalog", "Episodes"]
-ADMIN = ["Roles", "Members", "Agents", "Credentials", "Packages", "Explain", "Audit trail"]
+FOR_ALL = ["Workspace", "Catalog", "Episodes", "Usage"]
+ADMIN = [
+    "Roles",
+    "Allowances",
+    "Members",
+    "Agents",
+    "Credentials",
+    "Packages",
+    "Explain",
+    "Audit trail",
+]
 PLACES = [
     "catalog",
     "catalog?open=tool:notes_add",

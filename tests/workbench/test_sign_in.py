@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import tollbar_notes
-from tests.conformance.suite import SUITE
+from tests.support.npm import CONFORMANCE, npm_install
 from tests.support.people import App
 from tests.support.processes import free_port
 
@@ -21,8 +21,7 @@ TYPESCRIPT = "@modelcontextprotocol/sdk@1.32.3"
 def clients(tmp_path_factory):
     """Each prints the address to open, and then the tools that it was given."""
     folder = tmp_path_factory.mktemp("clients")
-    quiet = ["--no-audit", "--no-fund", "--loglevel=error"]
-    subprocess.run(["npm", "install", "--prefix", folder, *quiet, TYPESCRIPT], check=True)
+    npm_install(folder, TYPESCRIPT)
     script = shutil.copy(HERE / "clients/sign_in.mjs", folder)
     return {"python": [sys.executable, HERE / "clients/sign_in.py"], "typescript": ["node", script]}
 
@@ -82,6 +81,7 @@ def test_single_sign_on_behind_a_prefix(start, provider, new_tab, clients, conne
     tab.locator("input[name=sub]").first.fill("1")
     tab.keyboard.press("Enter")
     tab.get_by_role("button", name="Allow").click()
+    tab.wait_for_url("**/callback?**")
     assert "notes_add" in client.stdout.readline().split()
 
 
@@ -117,7 +117,13 @@ def test_the_conformance_suites_authorization_scenarios(running, new_tab, tmp_pa
     tab.may_log("favicon|404|REFUSED")
     app = App(running, redirect=f"http://127.0.0.1:{port}/callback")
     options = ["--url", running.url, "--client-id", app.id, "--resource", f"{running.url}/mcp"]
-    command = ["npx", "--yes", SUITE, "authorization", *options, "-p", str(port)]
+    command = [
+        npm_install(tmp_path, CONFORMANCE) / "conformance",
+        "authorization",
+        *options,
+        "-p",
+        str(port),
+    ]
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as suite:
         for line in suite.stdout:
             print(line, end="")

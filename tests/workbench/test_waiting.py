@@ -70,3 +70,15 @@ def test_an_admin_sees_a_servers_change_and_accepts_it(start, tmp_path, new_tab,
     expect(tab.dialog).to_contain_text('"description": "new."')
     tab.confirm("Accept")
     assert call(owner, "s_new").status_code == 200
+
+
+def test_a_member_signs_in_to_a_mounted_host(start, running, tmp_path, new_tab, expect):
+    table = {"url": f"{running.url}/mcp", "oauth": True}
+    near = start(db=tmp_path / "near.db", config={"servers": {"far": table}})
+    tab = open_link(open_link(new_tab(), running, "member"), near, "owner")
+    tab.visit("access").click("Sign in to far")
+    tab.get_by_role("button", name="Allow").click()
+    expect(tab.locator("#toasts")).to_contain_text("Signed in to far.")
+    agent = near.acting_as()
+    wait_for(lambda: call(agent, "far_pay_note").status_code == 200)
+    assert running.admin.receipts.list().receipts[0].user == "member"

@@ -111,3 +111,10 @@ def test_a_comment_that_times_out_is_not_to_be_repeated_blindly(tollbar_host, co
     host = tollbar_host(tollbar_github, config=config, state=client)
     with pytest.raises(ToolError, match="may have acted"):
         host.acting_as("manager").call("github_comment", number=7, text="Fixed.")
+
+
+def test_a_member_with_their_own_token_does_not_use_the_operators(host):
+    own = host.acting_as("member", user="own", secrets={"token": "another-token"})
+    with pytest.raises(ToolError, match="the user's token"):
+        own.call("github_issues")
+    assert host.acting_as("member").call("github_issues") == [SUMMARY]

@@ -12,9 +12,10 @@ from tollbar.packages.config import SHORTEST_SECRET
 from tollbar.packages.index import Index
 from tollbar.packages.package import Package
 from tollbar.packages.surfaces import Overview
+from tollbar.servers.tables import SIGN_IN
 from tollbar.store.base import Where
 from tollbar.store.projects import check_name
-from tollbar.store.secrets import Place, delete_secret, select_secrets
+from tollbar.store.secrets import Place, delete_secret, delete_tokens, select_secrets
 from tollbar.vault.vault import Vault
 from tollbar_sdk.errors import Forbidden
 
@@ -29,6 +30,8 @@ class SecretInfo(Struct, frozen=True, rename="camel"):
     optional: bool
     user: str
     set_at: datetime | None
+    sign_in: bool = False
+    """Whether it is a sign-in to a mounted server, which is made and not typed."""
 
 
 class Secrets(Section):
@@ -48,7 +51,8 @@ class Secrets(Section):
                         _, at = held.get(Place(tx.project.id, holder, package.id, each.id), ("", 0))
                         about = each.id, each.title, each.description, each.optional, name
                         if member or at:
-                            found.append(SecretInfo(package.id, *about, moment(at) if at else None))
+                            more = moment(at) if at else None, _is_sign_in(package, each.id)
+                            found.append(SecretInfo(package.id, *about, *more))
             return found
 
     def set(self, package: str, id: str, value: str, *, user: str) -> None:
@@ -65,6 +69,8 @@ class Secrets(Section):
             found = [each for each in self._packages(tx, index) if each.id == package]
             if not any(entry.id == id for each in found for entry in each.manifest.secrets):
                 raise NotFound(f"No package {package[:80]!r} has a secret {id[:80]!r}.")
+            if _is_sign_in(found[0], id):
+                raise InvalidRequest(f"The member signs in to {package} under My access.")
             place = Place(tx.project.id, self._member(tx, user), package, id)
             Vault(self._context.registry).save(tx.db, place, value)
             _record(tx, index, "secret.set", place, user)
@@ -75,6 +81,8 @@ class Secrets(Section):
             place = Place(tx.project.id, self._member(tx, user), package, id)
             if not ((package + id).isprintable() and delete_secret(tx.db, place)):
                 raise NotFound(f"{user} has not set {id[:80]!r} of {package[:80]!r}.")
+            if id == SIGN_IN:
+                delete_tokens(tx.db, place)
             _record(tx, index, "secret.remove", place, user)
 
     def rotate(self) -> int:
@@ -98,6 +106,10 @@ class Secrets(Section):
         if user and user not in tx.project.members and self._context.has_logins:
             return f"login:{check_name(user, 'user')}"
         return tx.member(user or "").id
+
+
+def _is_sign_in(package: Package, id: str) -> bool:
+    return package.origin == "server" and id == SIGN_IN
 
 
 def _record(tx: Transaction, index: Index, action: str, place: Place, user: str) -> None:

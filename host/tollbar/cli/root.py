@@ -9,6 +9,7 @@ COMMANDS = {
     "demo": ("demo", "Run a throwaway host with a user of each role."),
     "init": ("stores", "Create the store, or migrate it."),
     "serve": ("serve", "Serve the installed packages."),
+    "doctor": ("doctor", "Check the setup, and say how to mend each fault."),
     "project": ("projects", "Create and list projects."),
     "member": ("members", "Add, change and remove members, and sign them in."),
     "role": ("roles", "Create roles, and grant them features."),

@@ -23,10 +23,12 @@ from tollbar.cli.output import counted, say, say_listing, warn
 from tollbar.cli.root import Group
 from tollbar.errors import InvalidRequest, NotFound, SetupError
 from tollbar.packages.discovery.foreign import fit_id
+from tollbar.servers.credentials import credentials_for
 from tollbar.servers.importing import Importer, entries_in, workspace_of
 from tollbar.servers.pinning import note_server
-from tollbar.servers.tables import servers_of
+from tollbar.servers.tables import member_secrets, servers_of
 from tollbar.servers.visits import require_extra, visit
+from tollbar.vault.vault import Vault
 
 role_option = click.option(
     "--role", "roles", metavar="ROLE", multiple=True, help="Who gets it. A viewer only reads."
@@ -109,10 +111,11 @@ def list_servers(admin: FullAdmin, as_json: bool) -> None:
 
 @server.command()
 @click.argument("id")
+@click.option("--user", metavar="USER", help="With whose secrets, if it needs a member's.")
 @administers
-def diff(admin: FullAdmin, id: str) -> None:
+def diff(admin: FullAdmin, id: str, user: str | None) -> None:
     """Ask the server, and show how it differs from what was accepted."""
-    info = _seen_anew(admin, id)
+    info = _seen_anew(admin, id, user)
     say(*_differences(info))
     if info.changes:
         say(f"To serve this, run {quoted(f'server accept {id}')}.")
@@ -149,11 +152,21 @@ def remove(id: str, **options: Any) -> None:
     say(f"Removed {id}. Restart the host to stop serving it. Its features stay in their roles.")
 
 
-def _seen_anew(admin: FullAdmin, id: str) -> ServerInfo:
+def _seen_anew(admin: FullAdmin, id: str, user: str | None = None) -> ServerInfo:
     admin.servers.get(id)
     registry, project = admin.context.registry, admin.context.project
     table = servers_of(registry.settings, project)[id]
-    if isinstance(seen := visit(registry.settings, {id: table})[id], str):
+    credentials = None
+    if member_secrets(table):
+        if user is None:
+            raise InvalidRequest(
+                f"{id} answers only a member: run {quoted(f'server diff {id}')} with --user."
+            )
+        with admin.context.read() as tx:
+            member = tx.member(user).id
+        secrets = Vault(registry).read(project, member, id)
+        credentials = credentials_for(registry, (project, id, member), table, secrets)
+    if isinstance(seen := visit(registry.settings, {id: table}, None, credentials)[id], str):
         warn(f"{id} cannot be reached from here ({seen}), so this is as it was last seen.")
     else:
         note_server(registry.store, registry.settings, project, id, table, seen)

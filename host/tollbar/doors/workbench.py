@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import quote, urlencode
 
 from starlette.requests import Request
 from starlette.responses import Response
@@ -98,8 +99,17 @@ def routes(services: Services) -> list[BaseRoute]:
     async def way_in(request: Request) -> Response:
         return json_response({"way": services.settings.way_in})
 
+    async def from_server(request: Request) -> Response:
+        """A mounted server's answer to a sign-in. Only the page knows whose session this is."""
+        base, names = services.address.base_url(request.scope), request.path_params
+        server, issuer = (quote(names[name], safe="") for name in ("server", "issuer"))
+        here = f"{base}/workbench/callback/{server}/{issuer}?{request.url.query}"
+        page = f"{base}/workbench#/access/{server}?{urlencode({'callback': here})}"
+        return Response(status_code=303, headers={"Location": page})
+
     return [
         Route("/workbench", workbench.page),
         Route("/workbench/sign-in.json", way_in),
+        Route("/workbench/callback/{server}/{issuer}", from_server),
         Route("/workbench/{path:path}", workbench.file),
     ]

@@ -131,10 +131,16 @@ class Configs:
             ) from None
         return dotenv_values(stream=StringIO(text), interpolate=False) | self._variables
 
-    def resolve(self, package: str, value: str | Variable) -> str:
-        """Raises `ValueError` for a variable that is not set."""
+    def resolve(
+        self, package: str, value: str | Variable, own: Mapping[str, str] | None = None
+    ) -> str:
+        """`own` holds a member's secrets. Raises `ValueError` for what is not set."""
         if isinstance(value, str):
             return value
+        if value.member_secret:
+            if not own or value.member_secret not in own:
+                raise ValueError(f"no member's {value.member_secret} is at hand here")
+            return value.prefix + own[value.member_secret] + value.suffix
         if value.default is None or os.environ.get(value.env) or self._env_file.get(value.env):
             found = self.from_environment(package, value.env, secret=value.secret)
             return value.prefix + found + value.suffix

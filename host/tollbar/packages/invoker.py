@@ -23,6 +23,9 @@ class HostContext(Context, Protocol):
     def owner(self) -> str:
         """Whose share of a limit the call takes: the id of the minted credential."""
 
+    def hold(self, secrets: Mapping[str, str]) -> None:
+        """Give the call its member's secrets, and strike them from all that it says."""
+
     async def elicit(self, question: Json, name: str = "answer") -> Json:
         """`ask` in MCP's own terms: from an elicitation's params to its result."""
 

@@ -8,12 +8,15 @@ from contextvars import Context
 from typing import Any
 
 from mcp import Client, MCPError, types
+from mcp.client.oauth import AuthorizationRequiredError, OAuthError
 from pydantic import TypeAdapter
 
 from tollbar.children import Children
 from tollbar.packages.config import Configs
 from tollbar.packages.content import Json, McpReply
 from tollbar.servers.catalog import Catalog, digest, substance
+from tollbar.servers.credentials import Credentials
+from tollbar.servers.tables import is_personal
 from tollbar.servers.transports import CONNECT_SECONDS, Transports
 from tollbar.settings import Server, Settings
 
@@ -49,18 +52,24 @@ class Connection:
         settings: Settings,
         configs: Configs,
         children: Children,
+        credentials: Credentials,
         seen: Callable[[Catalog | str], Awaitable[None]],
     ) -> None:
-        self.table = table
+        self.table, self.credentials = table, credentials
+        self.signed_out = False
+        """Whether the server has refused its member's sign-in."""
         self.catalog = Catalog()
         self.substances: dict[tuple[str, str], str] = {}
         self.problem: str | None = None
         """Set once it takes no more calls."""
         self.users = 0
         self.used_at = self._heard_at = time.monotonic()
-        self._id, self._seen, self._scrub = id, seen, configs.secrets.scrub
+
         self._most = 4 * settings.limits.result_bytes
-        self._transports = Transports(id, table, settings, configs, children, self._ended)
+        self._transports = Transports(
+            id, table, settings, configs, children, credentials, self._ended
+        )
+        self._id, self._seen, self._scrub = id, seen, self._transports.scrub
         self._client: Client | None = None
         self._cause: str | None = None
         self._asks: list[Ask] = []
@@ -96,6 +105,8 @@ class Connection:
             if type(error) is not MCPError or made_up or error.code == types.PARSE_ERROR:
                 raise Lost(self._explained(error)) from None
             reply = McpReply(error=error.error.model_dump(mode="json", exclude_none=True))
+        except OAuthError as error:
+            raise Lost(self._explained(error)) from None
         except ValueError:
             raise Lost("its answer is not valid MCP") from None
         else:
@@ -200,14 +211,15 @@ class Connection:
 
     async def _elicited(self, context: Any, params: Any) -> Any:
         """An older revision does not say which call asks, so it must be the one member's only."""
-        if self.table.instance != "member" or len(self._asks) != 1:
+        if not is_personal(self.table) or len(self._asks) != 1:
             return types.ElicitResult(action="decline")
         asked = params.model_dump(mode="json", by_alias=True, exclude_none=True)
         return types.ElicitResult.model_validate(await self._asks[0](asked))
 
     async def _relist(self) -> None:
         offers, found = self._session.server_capabilities or types.ServerCapabilities(), {}
-        for kind, method, field, key in _LISTINGS:
+        # Resources that are listed for one member are not for all to see.
+        for kind, method, field, key in _LISTINGS[:2] if is_personal(self.table) else _LISTINGS:
             listed = getattr(offers, method.partition("/")[0]) and await self._pages(method, field)
             # A name with the prefix already comes first, so that it keeps its spelling.
             ranked = sorted(listed or (), key=lambda e: not e["name"].startswith(f"{self._id}_"))
@@ -243,6 +255,7 @@ class Connection:
     def _explained(self, error: BaseException) -> str:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
+        self.signed_out |= isinstance(error, AuthorizationRequiredError)
         if isinstance(error, TimeoutError):
             return f"it did not answer within {START_SECONDS} s"
         if isinstance(error, MCPError):

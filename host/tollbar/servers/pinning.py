@@ -14,11 +14,22 @@ log = logging.getLogger("tollbar.servers")
 
 
 def note_server(
-    store: Store, settings: Settings, project: str, id: str, table: Server, seen: Catalog | str
+    store: Store,
+    settings: Settings,
+    project: str,
+    id: str,
+    table: Server,
+    seen: Catalog | str,
+    *,
+    only_first: bool = False,
 ) -> None:
-    """`seen` is its catalog, or why there is none. Blocks."""
+    """`seen` is its catalog, or why there is none. Blocks.
+
+    What one member is shown may differ from what the next is, so only the first of those counts.
+    """
     with store.read() as db:
-        if (old := read_pin(db, project, id)) == _after(old, table, seen):
+        old = read_pin(db, project, id)
+        if old == _after(old, table, seen) or (only_first and old.accepted):
             return
     with store.write() as db:
         placement = lock_project(db, project).placement(id)

@@ -4,7 +4,9 @@ import asyncio
 import logging
 import time
 from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from anyio import to_thread
@@ -14,11 +16,15 @@ from tollbar.errors import Unavailable
 from tollbar.packages.registry import Registry
 from tollbar.servers.catalog import Catalog
 from tollbar.servers.connection import Connection, Lost
+from tollbar.servers.credentials import credentials_for
 from tollbar.servers.pinning import note_server
-from tollbar.servers.tables import servers_of
+from tollbar.servers.tables import member_secrets, servers_of
 from tollbar.settings import Server
+from tollbar.store.base import Where
 from tollbar.store.pins import met_servers
 from tollbar.store.projects import project_ids
+from tollbar.store.secrets import select_secrets
+from tollbar.vault.vault import Vault
 
 log = logging.getLogger("tollbar.servers")
 
@@ -30,6 +36,10 @@ class Key(NamedTuple):
     project: str
     server: str
     member: str = ""
+
+
+class SignedOut(Exception):
+    """The server no longer takes the member's sign-in."""
 
 
 class Pool:
@@ -53,10 +63,10 @@ class Pool:
         await asyncio.gather(*self._living, return_exceptions=True)
         await self._children.close()
 
-    async def take(self, key: Key, table: Server) -> Connection:
+    async def take(self, key: Key, table: Server, secrets: Mapping[str, str]) -> Connection:
         """A connection that has just been seen to work. Release it afterwards."""
         for last_try in (key not in self._open, True):
-            connection = self._connection(key, table)
+            connection = self._connection(key, table, secrets)
             connection.users += 1
             try:
                 await connection.ready()
@@ -65,6 +75,8 @@ class Pool:
                 connection.release()
                 if not isinstance(error, Lost):
                     raise
+                if connection.signed_out:
+                    raise SignedOut from None
                 if last_try:
                     break
         raise unavailable(key.server)
@@ -78,8 +90,21 @@ class Pool:
         opened = []
         for key, table in await to_thread.run_sync(self._unmet):
             with suppress(Unavailable):
-                opened.append(self._connection(key, table))
+                if not (needed := member_secrets(table)):
+                    opened.append(self._connection(key, table, {}))
+                elif found := await to_thread.run_sync(self._latest_member, key, needed):
+                    opened.append(self._connection(key._replace(member=found[0]), table, found[1]))
         return opened
+
+    def _latest_member(self, key: Key, needed: Sequence[str]) -> tuple[str, dict[str, str]] | None:
+        """Of those who have all that the server needs, and their secrets."""
+        with self._registry.store.read() as db:
+            rows = select_secrets(db, Where().matching(project=key.project, package=key.server))
+        for place in sorted(rows, key=lambda place: -rows[place][1]):
+            if all(place._replace(id=id) in rows for id in needed):
+                held = Vault(self._registry).read(key.project, place.member, key.server)
+                return place.member, {id: held[id] for id in needed}
+        return None
 
     def _unmet(self) -> list[tuple[Key, Server]]:
         registry = self._registry
@@ -95,10 +120,13 @@ class Pool:
                 unmet += [(Key(project, id), tables[id]) for id in wanted]
         return unmet
 
-    def _connection(self, key: Key, table: Server) -> Connection:
-        if (old := self._open.get(key)) and not old.problem:
+    def _connection(self, key: Key, table: Server, secrets: Mapping[str, str]) -> Connection:
+        if (old := self._open.get(key)) and old.credentials.secrets != secrets:
+            self._open.pop(key).retire("its member's secret has changed")
+            self._backoffs[key].reset()
+        elif old and not old.problem:
             return old
-        if old:
+        elif old:
             del self._open[key]
             self._backoffs[key].failed()
         if self._backoffs[key].remaining():
@@ -112,12 +140,17 @@ class Pool:
             else:
                 self._backoffs[key].started()
             place = registry.store, registry.settings, key.project, key.server
-            await to_thread.run_sync(note_server, *place, table, found)
+            note = partial(note_server, *place, table, found, only_first=bool(secrets))
+            await to_thread.run_sync(note)
 
-        new = Connection(
-            key.server, table, registry.settings, registry.configs, self._children, seen
-        )
-        self._open[key] = new
+        try:
+            credentials = credentials_for(registry, key, table, secrets)
+        except ValueError as error:
+            log.error("The server %s cannot be used in %s: %s", key.server, key.project, error)
+            self._backoffs[key].failed()
+            raise unavailable(key.server) from None
+        shared = registry.settings, registry.configs, self._children
+        new = self._open[key] = Connection(key.server, table, *shared, credentials, seen)
         self._living.add(new.life)
         new.life.add_done_callback(self._living.discard)
         return new

@@ -6,12 +6,12 @@ from pathlib import Path
 from tollbar.advice import command
 from tollbar.packages.features import HOST_FEATURES
 from tollbar.packages.index import PackageSet
-from tollbar.packages.manifest import Manifest, PackageRequires, ProvidedFeature
+from tollbar.packages.manifest import Manifest, PackageRequires, ProvidedFeature, SecretEntry
 from tollbar.packages.package import Fault, Package
 from tollbar.packages.surfaces import Loaded
 from tollbar.servers.catalog import Catalog, changes
 from tollbar.servers.surfaces import Surfaces
-from tollbar.servers.tables import check_tables, servers_of
+from tollbar.servers.tables import check_tables, member_secrets, servers_of
 from tollbar.settings import Server, Settings
 from tollbar.store import Store
 from tollbar.store.pins import Pin, read_pins
@@ -50,6 +50,9 @@ def load_server(project: str, id: str, table: Server, pin: Pin) -> Loaded:
     accepted, offered = Catalog.of(pin.accepted), Catalog.of(pin.offered)
     builder = Surfaces(package, table, accepted, offered)
     surfaces, notes = tuple(builder.all()), []
+    if member_secrets(table) and not pin.accepted:
+        cause = "it lists its tools only to a member, and has not done so yet"
+        notes.append((cause, "have one who can see it connect it under My access"))
     if pin.problem:
         notes.append((f"it could not be reached ({pin.problem})", "mend its table or the server"))
     if any(each.change != "removed" for each in changes(accepted, offered)):
@@ -82,7 +85,11 @@ def _package(id: str, table: Server) -> Package:
     )
 
     return Package(
-        manifest=Manifest(id=id, requires=requires),
+        manifest=Manifest(
+            id=id,
+            requires=requires,
+            secrets=tuple(SecretEntry(id=s) for s in member_secrets(table)),
+        ),
         origin="server",
         provider=f"[servers.{id}]",
         root=Path(),

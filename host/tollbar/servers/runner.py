@@ -3,18 +3,24 @@
 import asyncio
 import logging
 from collections.abc import Mapping
+from shlex import quote
 from typing import Any
 
 from starlette.requests import Request
 
+from tollbar.advice import command
 from tollbar.errors import InvalidArguments, NotFound, Unavailable
 from tollbar.packages.content import Json, McpReply
 from tollbar.packages.invoker import HostContext, Indeterminate, Work
+from tollbar.packages.registry import Registry
 from tollbar.packages.surfaces import Metered
 from tollbar.servers.connection import Connection, Lost
-from tollbar.servers.pool import Key, Pool, unavailable
+from tollbar.servers.oauth import SignIn
+from tollbar.servers.pool import Key, Pool, SignedOut, unavailable
 from tollbar.servers.surfaces import Target
+from tollbar.servers.tables import SIGN_IN, is_personal
 from tollbar.servers.uris import own_uri, with_public_links
+from tollbar.vault.vault import required
 from tollbar_sdk import CannotAsk, ToolError
 
 log = logging.getLogger("tollbar.servers")
@@ -24,8 +30,8 @@ MOST_ROUNDS = 20
 
 
 class Servers:
-    def __init__(self, pool: Pool) -> None:
-        self._pool = pool
+    def __init__(self, registry: Registry, pool: Pool) -> None:
+        self._registry, self._pool = registry, pool
 
     def bind(self, surface: Metered, arguments: Mapping[str, Any], request: Request | None) -> Work:
         target: Target = surface.handler
@@ -37,11 +43,12 @@ class Servers:
         whole = {**arguments, **target.fixed}
         if target.checker and (problems := target.checker.problems(whole)):
             raise InvalidArguments(f"Invalid arguments: {problems}.")
-        return _ServerCall(self._pool, surface, whole)
+        return _ServerCall(self._registry, self._pool, surface, whole)
 
 
 class _ServerCall:
-    def __init__(self, pool: Pool, surface: Metered, arguments: Json) -> None:
+    def __init__(self, registry: Registry, pool: Pool, surface: Metered, arguments: Json) -> None:
+        self._registry = registry
         self._pool, self._surface, self._arguments = pool, surface, arguments
         self._id = surface.package.id
         self._target: Target = surface.handler
@@ -49,14 +56,28 @@ class _ServerCall:
 
     async def prepare(self, context: HostContext, seconds: float) -> None:
         surface, target = self._surface, self._target
-        member = context.member_id if target.table.instance == "member" else ""
+        member = context.member_id if is_personal(target.table) else ""
         key = Key(context.session.project_id, self._id, member)
         try:
             async with asyncio.timeout(seconds):
-                self._connection = await self._pool.take(key, target.table)
+                self._connection = await self._pool.take(key, target.table, context.secrets)
         except TimeoutError:
             raise unavailable(self._id) from None
+        except SignedOut:
+            await SignIn(self._registry, *key, target.table).forget()
+            entry = next(each for each in surface.package.manifest.secrets if each.id == SIGN_IN)
+            raise required(self._registry.settings, key.project, surface, entry) from None
+        if (auth := self._connection.credentials.auth) and (tokens := await auth.get_tokens()):
+            context.hold({**context.secrets, "access token": tokens.access_token})
         if self._connection.substances.get((surface.kind, target.name), "") != target.substance:
+            if surface.secrets:
+                diff = (
+                    command(key.project, "server diff", self._id)
+                    + f" --user {quote(context.session.user)}"
+                )
+                log.warning(
+                    "%s is not as it was accepted, for one member: see `%s`.", surface.name, diff
+                )
             raise NotFound(f"Unknown {surface.kind}: {surface.name!r}. Its server has changed it.")
 
     def arguments(self) -> Mapping[str, Any]:

@@ -13,7 +13,7 @@ from tollbar.packages.package import Fault, Package
 from tollbar.packages.param_headers import check_param_headers
 from tollbar.packages.surfaces import Command, Overview, Parameter, Resource, Surface, Tool
 from tollbar.servers.catalog import Catalog, digest, only_reads, substance
-from tollbar.servers.tables import tool_table
+from tollbar.servers.tables import member_secrets, tool_table
 from tollbar.servers.uris import prefixes, public_uri, with_public_widget
 from tollbar.settings import Server, ServerTool
 
@@ -39,7 +39,7 @@ class Surfaces:
         self._package, self._table = package, table
         self._accepted, self._offered = accepted, offered
         self._reading: Json = {"package": package, "requires": (f"{package.id}.read",)}
-        self._reading |= {"cost": 1, "effect_scope": package.id}
+        self._reading |= {"cost": 1, "effect_scope": package.id, "secrets": member_secrets(table)}
         self._taken: set[tuple[str, str]] = set()
         self.faults: list[Fault] = []
 
@@ -113,6 +113,7 @@ class Surfaces:
             output_schema=shown.get("outputSchema"),
             annotations=shown.get("annotations") or {},
             cancellable=True,
+            secrets=member_secrets(self._table),
         )
         _ = checker.validator, tool.output and tool.output.validator
         return tool

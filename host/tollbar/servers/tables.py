@@ -8,9 +8,23 @@ from msgspec import structs
 
 from tollbar.errors import SetupError
 from tollbar.packages.manifest import ID_PATTERN
-from tollbar.settings import Server, ServerTool, Settings
+from tollbar.settings import Server, ServerTool, Settings, Variable
 
 T = TypeVar("T", Server, ServerTool)
+
+SIGN_IN = "sign-in"
+"""The id of the secret that stands for a member's OAuth sign-in to a server."""
+
+
+def member_secrets(table: Server) -> tuple[str, ...]:
+    """What each member must bring. With any, each has their own connection."""
+    values = (*(table.env or {}).values(), *(table.headers or {}).values())
+    ids = [each.member_secret for each in values if isinstance(each, Variable)]
+    return tuple(dict.fromkeys(filter(None, [*ids, (table.oauth and SIGN_IN) or None])))
+
+
+def is_personal(table: Server) -> bool:
+    return table.instance == "member" or bool(member_secrets(table))
 
 
 def servers_of(settings: Settings, project: str) -> dict[str, Server]:
@@ -20,7 +34,7 @@ def servers_of(settings: Settings, project: str) -> dict[str, Server]:
     ):
         shared = tables.get(id, Server())
         if own.command:
-            shared = structs.replace(shared, url=None, headers=None)
+            shared = structs.replace(shared, url=None, headers=None, oauth=None)
         if own.url:
             shared = structs.replace(shared, command=None, env=None, cwd=None)
         tables[id] = _overlaid(shared, own)
@@ -40,8 +54,12 @@ def _problem(id: str, table: Server, workers: int) -> str | None:
         return "an id is up to 32 small letters, digits and '-', and starts with a letter"
     if bool(table.command) == bool(table.url):
         return "give it either a command or a url"
-    if table.headers if table.command else table.env or table.cwd:
-        return "env and cwd go with a command, and headers with a url"
+    if table.headers or table.oauth if table.command else table.env or table.cwd:
+        return "env and cwd go with a command, and headers and oauth with a url"
+    if (table.client_id and not table.oauth) or (table.client_secret and not table.client_id):
+        return "client-id goes with oauth = true, and client-secret with client-id"
+    if any(getattr(each, "member_secret", None) for each in (table.url, *(table.command or ()))):
+        return "member-secret can stand only in env and headers"
     if isinstance(table.url, str) and not table.url.startswith(("http://", "https://")):
         return "its url must start with https:// or http://"
     if table.instance == "member" and workers > 1:

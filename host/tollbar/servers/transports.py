@@ -16,7 +16,8 @@ from mcp.shared.message import SessionMessage
 from mcp.types import jsonrpc_message_adapter
 
 from tollbar.children import Child, Children, LineTooLong, describe_status
-from tollbar.packages.config import Configs
+from tollbar.packages.config import Configs, Secrets
+from tollbar.servers.credentials import Credentials
 from tollbar.settings import Server, Settings
 
 CONNECT_SECONDS = 10
@@ -32,11 +33,14 @@ class Transports:
         settings: Settings,
         configs: Configs,
         children: Children,
+        credentials: Credentials,
         ended: Callable[[str], None],
     ) -> None:
         self._table, self._children, self._ended = table, children, ended
         self._log = logging.getLogger(f"tollbar.server.{id}")
-        self._resolve, self._scrub = partial(configs.resolve, id), configs.secrets.scrub
+        self._resolve = partial(configs.resolve, id, own=credentials.secrets)
+        self._auth, own = credentials.auth, Secrets().plus(credentials.secrets.values())
+        self.scrub: Callable[[str], str] = lambda text: configs.secrets.scrub(own.scrub(text))
         self._folder = Path(settings.file).parent if settings.file else Path()
         # A result is often sent twice, as text and as structured content.
         self._most = 4 * settings.limits.result_bytes
@@ -52,7 +56,7 @@ class Transports:
             line_bytes=self._most,
             env={name: self._resolve(value) for name, value in (table.env or {}).items()},
             cwd=self._folder / Path(table.cwd or "").expanduser(),  # noqa: ASYNC240
-            scrub=self._scrub,
+            scrub=self.scrub,
         )
         arriving, incoming = anyio.create_memory_object_stream[Any]()
         outgoing, leaving = anyio.create_memory_object_stream[SessionMessage]()
@@ -72,7 +76,7 @@ class Transports:
                     try:
                         message = jsonrpc_message_adapter.validate_json(line, by_name=False)
                     except ValueError:
-                        self._log.info("%s", self._scrub(line.decode(errors="replace"))[:1000])
+                        self._log.info("%s", self.scrub(line.decode(errors="replace"))[:1000])
                         await asyncio.sleep(0)
                     else:
                         await arriving.send(SessionMessage(message))
@@ -108,6 +112,7 @@ class Transports:
         return httpx2.AsyncClient(
             headers={"Accept-Encoding": "identity", **headers},
             timeout=httpx2.Timeout(CONNECT_SECONDS, read=None, pool=None),
+            auth=self._auth,
             event_hooks={"response": [self._bound]},
         )
 

@@ -8,6 +8,7 @@ from tollbar.children import Children
 from tollbar.errors import SetupError
 from tollbar.packages.config import Configs
 from tollbar.servers.catalog import Catalog
+from tollbar.servers.credentials import Credentials
 from tollbar.settings import Server, Settings
 
 
@@ -17,7 +18,10 @@ def require_extra() -> None:
 
 
 def visit(
-    settings: Settings, tables: Mapping[str, Server], variables: Mapping[str, str] | None = None
+    settings: Settings,
+    tables: Mapping[str, Server],
+    variables: Mapping[str, str] | None = None,
+    credentials: Credentials | None = None,
 ) -> dict[str, Catalog | str]:
     """Each one's catalog, or why there is none. `variables` are not in the env-file yet."""
     require_extra()
@@ -31,7 +35,8 @@ def visit(
             found.setdefault(id, answer)
             connection.retire("it has answered")
 
-        connection = Connection(id, tables[id], settings, configs, children, seen)
+        own = credentials or Credentials()
+        connection = Connection(id, tables[id], settings, configs, children, own, seen)
         await connection.life
 
     async def all_at_once() -> None:

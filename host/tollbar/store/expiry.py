@@ -24,6 +24,7 @@ def clear_expired(db: Connection, now: float) -> None:
     for table, column, seconds in (
         ("tokens", "expires_at", DAY_SECONDS),
         ("codes", "expires_at", 0),
+        ("secrets", "expires_at", 0),
         ("approvals", "expires_at", DAY_SECONDS),
         ("waits", "expires_at", 60),
         ("leases", "expires_at", 60),

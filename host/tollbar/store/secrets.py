@@ -15,9 +15,15 @@ class Place(NamedTuple):
     id: str
 
 
-def save_secret(db: Connection, place: Place, sealed: str) -> None:
-    key = ", ".join(Place._fields)
-    db.upsert("secrets", key, **place._asdict(), sealed=sealed, set_at=time.time())
+def save_secret(db: Connection, place: Place, sealed: str, expires_at: float | None = None) -> None:
+    row = {"sealed": sealed, "set_at": time.time(), "expires_at": expires_at}
+    db.upsert("secrets", ", ".join(Place._fields), **place._asdict(), **row)
+
+
+def delete_tokens(db: Connection, place: Place) -> None:
+    """All that the OAuth client keeps for that member and server."""
+    where = Where("id LIKE 'oauth %'").matching(**place._asdict() | {"id": None})
+    db.run(f"DELETE FROM secrets WHERE {where.sql}", *where.parameters)
 
 
 def delete_secret(db: Connection, place: Place) -> bool:

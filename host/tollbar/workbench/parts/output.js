@@ -41,14 +41,15 @@ export function json(source) {
   return source.length > SHOWN_AT_FIRST ? output(parts.join("")) : output(source, parts);
 }
 
+export function save(blob, name) {
+  // Under its own type, a file opened from this URL would run on the host's origin.
+  const url = URL.createObjectURL(new Blob([blob], { type: "application/octet-stream" }));
+  h("a", { href: url, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(url), 60_000);
+}
+
 export function download(blob, name) {
-  const onclick = () => {
-    // Under its own type, a file opened from this URL would run on the host's origin.
-    const url = URL.createObjectURL(new Blob([blob], { type: "application/octet-stream" }));
-    h("a", { href: url, download: name }).click();
-    setTimeout(() => URL.revokeObjectURL(url), 60_000);
-  };
-  return h("div", h("button", { onclick }, `Download ${name}`));
+  return h("div", h("button", { onclick: () => save(blob, name) }, `Download ${name}`));
 }
 
 function binary(data, mimeType = "", name) {

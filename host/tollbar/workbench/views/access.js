@@ -23,7 +23,7 @@ import { secrets } from "./secrets.js";
 
 const DAY = 86_400;
 
-export default function access({ session, catalog, may, segments }) {
+export default function access({ session, catalog, may, segments, query }) {
   const mine = lent(undefined, session);
   const allowance = region(
     async () => (await get("v1/session")).allowance,
@@ -39,7 +39,7 @@ export default function access({ session, catalog, may, segments }) {
       primary("plus", "New token", token),
     ],
     mine,
-    secrets(session, segments),
+    secrets(session, segments, query.callback),
     h(
       ".columns",
       section("Connect a client", null, connecting(catalog)),

@@ -39,6 +39,7 @@ export default function catalogView(context) {
   // What was typed into an entry, and what came back, is there when it is opened again.
   const opened = kept.get("catalog") ?? kept.set("catalog", new Map()).get("catalog");
   let shown = null;
+  let ranked = { search: "", keys: [] };
   context.onLeave(() => shown?.close());
   context.onRefresh = () => {
     const before = JSON.stringify(all);
@@ -53,7 +54,6 @@ export default function catalogView(context) {
   }
 
   // The host's search gives the order, and the results too if no entry holds all that was typed.
-  let ranked = { search: "", keys: [] };
   async function rank(search) {
     const query = search.slice(0, 2000);
     const found = await get("v1/search", { query, limit: 50 }).catch(() => []);
@@ -73,10 +73,10 @@ export default function catalogView(context) {
         each && ["", each.kind].includes(state.kind) && ["", each.package].includes(state.package),
     );
     const byName = Object.groupBy(found, (each) => matches(state.search, each.name, each.title));
-    const ranked = [...(byName.true ?? []), ...(byName.false ?? [])];
+    const ordered = [...(byName.true ?? []), ...(byName.false ?? [])];
     const items = h("ul", { "aria-label": "Results", onkeydown: step });
     total.textContent = count(found.length, "result");
-    fill(results, found.length ? [items, growing(items, pageOf(ranked), item)] : noMatch());
+    fill(results, found.length ? [items, growing(items, pageOf(ordered), item)] : noMatch());
     results.scrollTop = 0;
   }
 

@@ -7,7 +7,7 @@ import { h } from "../parts/dom.js";
 import { filtersOf } from "../parts/filters.js";
 import { number } from "../parts/format.js";
 import { choices, page, section, table } from "../parts/layout.js";
-import { download } from "../parts/output.js";
+import { save } from "../parts/output.js";
 import { empty, pageOf, region } from "../parts/states.js";
 import { href } from "../routes.js";
 import receipts from "./receipts.js";
@@ -79,9 +79,8 @@ export default function usage(context) {
   }
 
   const exporting = (label, place, name) => {
-    const save = async () =>
-      download(await getBlob(place, { format: "csv", since: since() }), name);
-    return h("button", { onclick: oneAtATime(save) }, label);
+    const fetched = async () => save(await getBlob(place, { format: "csv", since: since() }), name);
+    return h("button", { onclick: oneAtATime(fetched) }, label);
   };
   const periods = ["7", "30", "90"].map((each) => [each, `${each} days`]);
   return page(

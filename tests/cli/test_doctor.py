@@ -1,0 +1,32 @@
+import json
+import subprocess
+from pathlib import Path
+
+from tests.support.processes import TOLLBAR, free_port
+from tests.support.servers import Stub
+from tollbar import Host
+
+
+def doctor(folder, config):
+    (folder / "tollbar.toml").write_text(config)
+    return subprocess.run([*TOLLBAR, "doctor"], cwd=folder, capture_output=True, text=True)
+
+
+def test_it_names_each_fault_and_changes_nothing(tmp_path):
+    admin = Host(tmp_path / "tollbar.db", packages=[]).admin
+    trail = admin.audit.list()
+    good = f"[servers.s]\ncommand = {json.dumps(Stub(Path(tmp_path)).table()['command'])}\n"
+    assert doctor(tmp_path, good).returncode == 0
+    nowhere = f"http://127.0.0.1:{free_port()}"
+    bad = f"""public-url = "{nowhere}"
+    sign-in = {{issuer = "{nowhere}", client-id = "a", rules = [{{domain = "a", role = "gone"}}]}}
+    packages.files.typo = 1
+    servers.s.command = ["no-such-program"]
+    """
+    done = doctor(tmp_path, bad)
+    failed = [line[6:] for line in done.stdout.splitlines() if line.startswith("FAIL")]
+    assert (done.returncode, failed) == (
+        1,
+        ["public URL", "sign-in provider", "packages", "servers"],
+    )
+    assert ("the role gone" in done.stdout, admin.audit.list()) == (True, trail)

@@ -1,1 +1,0 @@
-SUITE = "@modelcontextprotocol/conformance@0.2.0-alpha.12"
