@@ -32,6 +32,7 @@ PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(DOCS.glob("*.m
 ONLY_OUR_PLUGIN = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "-p tollbar"}
 """For a nested pytest: loading this repository's other plugins takes longer than its tests."""
 _FENCE = re.compile(r"^```(\w*) *(.*)\n((?s:.*?))^```$", re.M)
+_ASKS = re.compile("session mint|member link|approval approve")
 _LAST_HOST = re.compile(r"(?:^| && )(tollbar (?:serve|demo)\b.*)\n\Z", re.M)
 
 
@@ -58,13 +59,14 @@ def write(block, folder):
 
 def run_page(page, folder, given=""):
     """Returns all that its commands printed. `given` is a script for what the page assumes."""
-    printed, port = "", 0
+    printed, port = "", None
     with ExitStack() as hosts:
         for block in [Block("sh", "run", given), *blocks(page)]:
             if block.action.startswith("file="):
                 write(block, folder)
             elif block.action == "run":
-                script, *host = _LAST_HOST.split(block.text.replace(":8420", f":{port}"))
+                text = block.text.replace(":8420", f":{port}") if port else block.text
+                script, *host = _LAST_HOST.split(text)
                 printed += _shell(script, folder)
                 if host:
                     hosts.close()
@@ -85,7 +87,7 @@ def _shell(script, folder):
     keyboard, terminal = pty.openpty()
     adopt = [sys.executable, "-ISc", ADOPT_TERMINAL, str(terminal)]
     with os.fdopen(keyboard, "wb", buffering=0) as keys, os.fdopen(terminal, "rb"):
-        keys.write(b"y\n" * script.count("session mint"))
+        keys.write(b"y\n" * len(_ASKS.findall(script)))
         done = subprocess.run(
             [*adopt, "/bin/sh", "-ec", script],
             cwd=folder,

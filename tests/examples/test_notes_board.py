@@ -61,8 +61,9 @@ def test_a_member_adds_and_finds_a_note_whose_markup_stays_text(open_board):
     board = open_board("member")
     board.get_by_text("No notes yet.").wait_for()
     add(board, "<b>Milk</b>")
-    assert board.locator("li p").inner_text() == "<b>Milk</b>"
+    assert board.locator("li p[dir]").inner_text() == "<b>Milk</b>"
     board.get_by_label("Search notes").fill("eggs")
+    board.get_by_label("Search notes").press("Enter")
     board.get_by_text("No note matches.").wait_for()
     assert board.locator("li").count() == 0
 
@@ -70,13 +71,28 @@ def test_a_member_adds_and_finds_a_note_whose_markup_stays_text(open_board):
 def test_a_viewer_reads_in_the_hosts_theme_and_has_no_form(open_board, running):
     running.acting_as("member").post("/v1/tools/notes_add", json={"text": "Milk"})
     board = open_board("viewer", theme="dark")
-    assert board.locator("li p").inner_text() == "Milk"
+    assert board.locator("li p[dir]").inner_text() == "Milk"
     assert board.locator("form").is_hidden()
     assert board.locator("html").evaluate("e => getComputedStyle(e).colorScheme") == "dark"
 
 
-def test_a_refusal_hides_the_form_and_keeps_the_draft(open_board):
+def test_a_refusal_is_put_in_words_and_keeps_the_draft(open_board):
     board = open_board("viewer", lists_tools=False)
     add(board, "Milk")
-    assert "Milk" in board.get_by_role("alert").inner_text()
-    assert board.locator("form").is_hidden()
+    assert board.get_by_role("alert").inner_text() == "You may not change notes."
+    assert board.get_by_label("New note").input_value() == "Milk"
+
+
+def test_a_note_is_edited_and_deleted(open_board, running):
+    member = running.acting_as("member")
+    board = open_board("member")
+    add(board, "Milk")
+    board.get_by_role("button", name="Edit").click()
+    board.get_by_label("Note 1").fill("Oat milk")
+    board.get_by_role("button", name="Save").click()
+    board.get_by_text("edited").wait_for()
+    assert "Oat milk" in member.post("/v1/tools/notes_list", json={}).text
+    board.get_by_role("button", name="Delete", exact=True).click()
+    board.get_by_role("button", name="Delete for everyone").click()
+    board.get_by_text("No notes yet.").wait_for()
+    assert "milk" not in member.post("/v1/tools/notes_list", json={}).text

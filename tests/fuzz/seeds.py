@@ -264,7 +264,8 @@ def _a2a(version):
 def _sign_in(target):
     browser = signed_in(target, "owner")
     app, other, workbench = browser.connect(), browser.connect(), browser.workbench()
-    keys = {"Tollbar-Browser": browser.secret}
+    # The cookie is named after the port.
+    keys = {"Tollbar-Browser": browser.secret, "Host": target.url.removeprefix("http://")}
     keys["Cookie"] = "=".join(next(iter(browser.http.cookies.items())))
     attended = {"Authorization": workbench.headers["Authorization"]}
     for name in ("oauth-protected-resource/mcp", "oauth-authorization-server"):

@@ -38,7 +38,8 @@ def check_valid(seed, reply):
             assert answer["error"]["code"] in NEVER_SERVED, (seed, answer)
         result = answer.get("result", {})
         assert not result.get("isError"), (seed, answer)
-        state = result.get("task", result).get("status", {}).get("state", "working")
+        status = result.get("task", result).get("status", "working")
+        state = status["state"] if isinstance(status, dict) else status
         assert state.lower().endswith(("working", "completed")), (seed, answer)
 
 

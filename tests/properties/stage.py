@@ -147,11 +147,11 @@ class Stage(ExitStack):
         self.callback(sys.modules.pop, module.__name__)
         return module
 
-    def install(self, *packages):
+    def install(self, *packages, **options):
         """Stop the host, and make another that has these too, or these versions."""
         self._running.close()
         self._modules |= {package.id: self._import(*_contents(package)) for package in packages}
-        self.host = Host(self._db, packages=[self._relay, *self._modules.values()])
+        self.host = Host(self._db, packages=[self._relay, *self._modules.values()], **options)
         self.admin = self.host.admin
 
     def write(self, source, package):

@@ -41,7 +41,10 @@ class Tab:
 
     def visit(self, place):
         """Go to a view by its address, and wait until it has replaced the last."""
-        self.main.locator("> :not(.loading)").evaluate("view => view.classList.add('left')")
+        # The catalog stays as it is when only its open entry changes.
+        stays = "#/catalog" in self.page.url and place.startswith("catalog?open=")
+        leaving = ".details > :last-child" if stays else "> :not(.loading)"
+        self.main.locator(leaving).evaluate("view => view.classList.add('left')")
         self.page.evaluate("place => { location.hash = `#/${place}` }", place)
         self.page.locator(".left").wait_for(state="detached")
         self.settle()

@@ -191,3 +191,67 @@ def test_explain_shows_each_checks_verdict_and_the_command_that_changes_it(
     running.admin.roles.edit("viewer", grant=["notes.write"])
     tab.reload()
     expect(tab.field("By session").locator("summary")).to_contain_text("Allowed")
+
+
+def test_explain_offers_the_fix_as_a_button_or_says_who_can_make_it(running, sign_in, expect):
+    running.token("viewer")
+    place = "explain?who=user:viewer&surface=tool:notes_add"
+    admin = sign_in(running, "admin", at=place)
+    expect(admin.field("By role")).to_contain_text("Someone whose role is owner can change this")
+    owner = sign_in(running, at=place)
+    owner.field("By role").get_by_role("button", name="notes.write").first.click()
+    owner.confirm("Make the change")
+    assert "notes.write" in roles(running)["viewer"].features
+
+
+def test_a_double_click_opens_one_dialog(running, sign_in, expect):
+    running.token("viewer")
+    tab = sign_in(running, at="members")
+    tab.main.get_by_role("button", name="Change role of viewer").dblclick()
+    tab.field("Role").select_option("member")
+    tab.confirm("Change role")
+    expect(tab.locator("dialog")).to_have_count(0)
+    assert members(running)["viewer"] == "member"
+
+
+def test_an_open_invitation_is_replaced_only_after_a_question(running, sign_in, expect):
+    tab = sign_in(running, at="members")
+    for role in ("viewer", "member"):
+        tab.click("Invite")
+        tab.field("User").fill("new@example.com")
+        tab.field("Role").select_option(role)
+        tab.dialog.get_by_role("button", name="Create invitation").click()
+        expect(tab.rows("Invitations")).to_contain_text(["viewer"])
+    expect(tab.dialog).to_contain_text("They are already invited as viewer.")
+    tab.confirm("Replace")
+    assert [each.role for each in running.admin.invitations.list()] == ["member"]
+
+
+def test_removing_someone_warns_of_what_is_scoped_to_them(running, sign_in, expect):
+    running.token("member")
+    running.admin.packages.scope("notes", "user:member")
+    tab = sign_in(running, at="members")
+    tab.click("Remove member")
+    expect(tab.dialog).to_contain_text("scoped to them will reach nobody")
+
+
+def test_weakening_ones_own_role_is_asked_first(running, sign_in, expect):
+    running.admin.roles.create("lead", priority=5)
+    running.admin.roles.edit("lead", grant=["project.roles"])
+    tab = sign_in(running, "lead", at="roles")
+    tab.click("Edit lead")
+    tab.field("Priority").fill("25")
+    tab.keyboard.press("Enter")
+    expect(tab.dialog).to_contain_text("Weaken your own role?")
+    assert roles(running)["lead"].priority == 5
+
+
+def test_the_audit_trail_is_filtered_and_its_filters_survive_a_reload(running, sign_in, expect):
+    running.admin.roles.edit("viewer", grant=["notes.write"])
+    tab = sign_in(running, at="audit")
+    tab.field("Action").select_option("role")
+    tab.field("Member, role or package").fill("viewer")
+    expect(tab.rows("Audit trail")).to_have_count(2)
+    tab.reload()
+    expect(tab.rows("Audit trail")).to_contain_text(["notes.write", "notes.read"])
+    expect(tab.rows("Audit trail")).to_have_count(2)

@@ -1,5 +1,7 @@
 import pytest
 
+from tests.support.ledgers import change
+
 pytestmark = pytest.mark.heavy
 
 
@@ -22,6 +24,30 @@ def test_an_episode_shows_budgets_spend_and_receipts(running, sign_in, expect):
     expect(tab.rows("Receipts")).to_have_count(2)
     tab.rows("Receipts").get_by_role("button").first.click()
     expect(tab.dialog).to_contain_text("BudgetExhausted")
+
+
+def test_an_auditor_sees_the_calls_of_a_tool_that_they_cannot_use(running, sign_in, expect):
+    member = running.acting_as("member", episode="night")
+    for number in range(3):
+        member.post("/v1/tools/notes_add", json={"text": f"Secret {number}"})
+    tab = sign_in(running, "admin", at="episodes?id=night")
+    expect(tab.rows("Receipts")).to_have_count(3)
+    tab.rows("Receipts").get_by_role("button").first.click()
+    expect(tab.dialog).to_contain_text("notes_add")
+    assert "Secret" not in tab.dialog.inner_text()
+
+
+def test_a_damaged_entry_is_marked_beside_the_sound_ones(running, db, sign_in, expect):
+    member, head = running.acting_as("member"), None
+    for name in ("plan", "notes"):
+        commit = {"observedHead": head, "objects": [{"name": name, "payload": 1}]}
+        head = member.post("/v1/commit", json=commit).json()["head"]
+    change(db, "UPDATE log_entries SET entry = '{' WHERE number = 0")
+    tab = sign_in(running, at="episodes?id=work&tab=log")
+    expect(tab.rows("Log")).to_have_count(2)
+    expect(tab.rows("Log").filter(has_text="Damaged")).to_have_count(1)
+    tab.click("Verify the chain")
+    expect(tab.main.locator(".notice.bad")).to_be_visible()
 
 
 def test_a_member_has_only_their_own_episode_and_their_kept_results(running, sign_in, expect):

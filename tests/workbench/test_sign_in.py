@@ -124,10 +124,12 @@ def test_the_conformance_suites_authorization_scenarios(running, new_tab, tmp_pa
         "-p",
         str(port),
     ]
+    last = ""
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as suite:
         for line in suite.stdout:
             print(line, end="")
+            last = line.strip() or last
             if line.strip().startswith(f"{running.url}/auth/authorize?"):
                 tab.goto(line.strip())
                 tab.get_by_role("button", name="Allow").click()
-    assert (suite.returncode, "/callback" in tab.url) == (0, True)
+    assert (suite.returncode, last) == (0, "Total: 3 passed, 0 failed")

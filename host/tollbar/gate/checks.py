@@ -48,6 +48,9 @@ def checks(caller: Caller, surface: Surface, configs: Configs) -> Iterator[Check
         yield Check("consent", package.id in lent, package.id)
     if (feature := package.manifest.requires.access_feature) is not None:
         yield Check("access feature", has_feature(session, feature), feature)
+    if package.shown_with and not surface.requires:
+        held = [each for each in package.shown_with if has_feature(session, each)]
+        yield Check("access feature", bool(held), (held or package.shown_with)[0])
     if placement.override is not None:
         yield Check("override", has_feature(session, placement.override), placement.override)
     if package.absent:

@@ -38,6 +38,8 @@ class Package:
     """The scope of the source that a folder package came from."""
     runner: str = "host"
     """The name of the `Runner` that invokes its surfaces."""
+    shown_with: tuple[str, ...] = ()
+    """If there are any, even the package's name is hidden from a caller with none of these."""
     plugin: object | None = None
     """What is registered on the public pluggy manager."""
     config_type: type | None = None

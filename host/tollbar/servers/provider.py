@@ -94,4 +94,5 @@ def _package(id: str, table: Server) -> Package:
         provider=f"[servers.{id}]",
         root=Path(),
         runner="servers",
+        shown_with=tuple(own),
     )

@@ -23,7 +23,8 @@ export const hasToken = () => token !== null;
 export function setToken(value, from = null) {
   [token, account] = [value, from];
   try {
-    sessionStorage.setItem(ACCOUNT, JSON.stringify(from));
+    if (from === null) sessionStorage.removeItem(ACCOUNT);
+    else sessionStorage.setItem(ACCOUNT, JSON.stringify(from));
     if (value === null) sessionStorage.removeItem(KEY);
     else sessionStorage.setItem(KEY, value);
   } catch {
