@@ -18,7 +18,13 @@ USE_PYTHONS_OWN = "calls children packages plugins runtime sdk server testing"
 USE_THE_LIBRARIES = "calls cli doors packages signin servers vault"
 
 
+def keep_bytecode(session: nox.Session) -> None:
+    """Many images turn it off, and then each process that a test starts compiles all it imports."""
+    session.env["PYTHONDONTWRITEBYTECODE"] = None
+
+
 def install(session: nox.Session, *groups: str) -> None:
+    keep_bytecode(session)
     named = [f"--group={group}" for group in ("test", *groups)]
     session.install("--quiet", f"--constraints={LOCK}", "--editable=.", *named)
 
@@ -49,6 +55,7 @@ def newer(session: nox.Session) -> None:
 @nox.session
 def oldest(session: nox.Session) -> None:
     """What depends on other libraries, with each at its lower bound."""
+    keep_bytecode(session)
     session.install("--quiet", "--resolution=lowest-direct", "--editable=.[otel,postgres,servers]")
     session.install("--quiet", "--group=test")
     session.run(*PYTEST, *(session.posargs or tests_in(USE_THE_LIBRARIES)))
@@ -78,10 +85,17 @@ def conformance(session: nox.Session) -> None:
 
 
 @nox.session
+def isolated(session: nox.Session) -> None:
+    """The SDK's tests again with their packages isolated, and `package install`."""
+    install(session)
+    heavy(session, "calls doors isolation packages vault waiting", workers=4)
+
+
+@nox.session
 def thorough(session: nox.Session) -> None:
-    """100 kills under load, long fuzzing, and large bodies under a memory cap."""
+    """100 kills and 20 reloads under load, long fuzzing, and large bodies under a memory cap."""
     install(session, "fuzz")
-    heavy(session, "durability fuzz", workers=0)
+    heavy(session, "durability fuzz server/test_reload.py", workers=0)
 
 
 @nox.session

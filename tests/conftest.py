@@ -10,6 +10,8 @@ from tests.support.databases import new_database
 from tests.support.hosts import Running
 from tests.support.providers import provider  # noqa: F401
 from tests.support.shop import shop  # noqa: F401
+from tollbar.packages.discovery.installed import draft_of_module
+from tollbar.settings import Limits
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -38,12 +40,28 @@ def db(tmp_path):
         yield location
 
 
+def pytest_generate_tests(metafunc):
+    marked = metafunc.definition.get_closest_marker
+    if "isolated" in metafunc.fixturenames and marked("both_ways") and not marked("in_process"):
+        ways = [False, pytest.param(True, marks=pytest.mark.heavy)]
+        metafunc.parametrize("isolated", ways, ids=["in-process", "isolated"])
+
+
 @pytest.fixture
-def start(db):
+def isolated():
+    """Whether `start` isolates its packages. A test that is marked `both_ways` gets each."""
+    return False
+
+
+@pytest.fixture
+def start(db, isolated):
     """Starts hosts on this test's store: `start(module, ..., config={...})`."""
     started = []
 
     def start(*packages, **options):
+        if isolated:
+            ids = [draft_of_module(each, Limits()).package.id for each in packages]
+            options["config"] = {"isolated": ids, **options.get("config", {})}
         started.append(Running(options.pop("db", db), *packages, **options))
         return started[-1]
 

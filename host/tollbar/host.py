@@ -4,7 +4,7 @@ import asyncio
 import logging
 import threading
 import time
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 from os import PathLike, fspath
@@ -19,6 +19,7 @@ from msgspec import structs
 from tollbar import chores
 from tollbar.admin import Admin
 from tollbar.admin.context import AdminContext, moment
+from tollbar.assembly import new_registry
 from tollbar.calls import Calls
 from tollbar.doors.address import Address
 from tollbar.doors.app import App
@@ -30,17 +31,18 @@ from tollbar.errors import Conflict, SetupError
 from tollbar.gate import Authenticator, Gate
 from tollbar.gate.authenticator import Authenticate
 from tollbar.packages.invoker import Runner
-from tollbar.packages.registry import Registry
 from tollbar.runtime.exits import contain_exits
 from tollbar.runtime.functions import Functions
 from tollbar.runtime.lifespans import Lifespans
-from tollbar.runtime.startup import start_packages
-from tollbar.servers import mount_servers
+from tollbar.runtime.serving import Serving, check_none_lost, serving_of
+from tollbar.runtime.startup import Start, report_start, start_packages
+from tollbar.runtime.stuck import StuckThreads
 from tollbar.servers.tables import member_secrets, servers_of
 from tollbar.settings import Settings, SignIn, load_settings, seconds_in
 from tollbar.store import Store, store_at
 from tollbar.store.boots import save_url
 from tollbar.store.expiry import clear_expired, take_lease
+from tollbar.store.hosts import Served, save_served
 from tollbar_sdk.errors import TollbarError
 
 if TYPE_CHECKING:
@@ -85,8 +87,7 @@ class Host:
         self._authorization_server = authorization_server
         self._address = Address(self._settings.public_url, settings.allowed_origins)
         self._store = store_at(self._settings.db, self._settings.limits)
-        self._registry = Registry(self._store, self._settings, packages)
-        mount_servers(self._registry)
+        self._registry = new_registry(self._store, self._settings, packages)
         self._gate = Gate(self._registry.configs)
         self._authenticator = Authenticator(self._registry, authenticate)
         context = AdminContext(self._registry, self._gate, "default", has_logins=bool(authenticate))
@@ -96,6 +97,9 @@ class Host:
         self._users = 0
         self._running = AsyncExitStack()
         self._services: Services | None = None
+        self._chores: list[asyncio.Task[None]] = []
+        self._must_serve = self._serving = Serving({}, {})
+        """In a reload, what the old workers serve. Then what this one does."""
         self.app = App(self._address, self._settings.limits, lambda: self)
         """A plain ASGI app, for any server, at the root or mounted below a prefix."""
 
@@ -138,17 +142,13 @@ class Host:
             stack.callback(self._store.close)
             await to_thread.run_sync(self._open)
             contain_exits()
-            lifespans = self._new_lifespans()
-            stack.push_async_callback(lifespans.close, self._settings.limits.call_seconds)
-            await start_packages(self._registry, lifespans)
-            worker = await to_thread.run_sync(self._store.enlist)
-            functions = Functions(self._registry, lifespans, worker)
-            stack.callback(functions.close)
+            self._worker = worker = await to_thread.run_sync(self._store.enlist)
+            runners = await self._start_packages(stack)
 
             def every(seconds: float, what: str, work: Callable[[], Any]) -> None:
-                stack.callback(asyncio.create_task(chores.repeat(seconds, what, work)).cancel)
+                self._chores.append(asyncio.create_task(chores.repeat(seconds, what, work)))
+                stack.callback(self._chores[-1].cancel)
 
-            runners: dict[str, Runner] = {"host": functions}
             if self._settings.mounts_servers:
                 runners["servers"] = await self._start_servers(stack, every)
             calls = Calls(self._registry, self._gate, self._authenticator, runners, worker)
@@ -180,6 +180,39 @@ class Host:
             self.app.open(self._services)
             stack.callback(self.app.close)
             yield
+
+    async def _start_packages(self, stack: AsyncExitStack) -> dict[str, Runner]:
+        registry, limits, lifespans = self._registry, self._settings.limits, self._new_lifespans()
+        stack.push_async_callback(lifespans.close, limits.call_seconds)
+        stack.callback((stuck := StuckThreads(self._store, self._worker)).close)
+        functions = Functions(registry.configs, lifespans, limits.package_threads, stuck.report)
+        runners: dict[str, Runner] = {"host": functions}
+        starts: dict[str, Start] = {"host": lifespans.get}
+        # On this thread: a package may do at import what only the main thread can.
+        if any(package.runner == "isolated" for package in registry.installed.active):
+            from tollbar.isolation.runner import Isolated
+
+            isolated = Isolated(registry, functions)
+            stack.push_async_callback(isolated.close)
+            await isolated.launch()
+            runners["isolated"], starts["isolated"] = isolated, isolated.start
+        await start_packages(registry, starts)
+        self._serving = await to_thread.run_sync(serving_of, registry)
+        check_none_lost(self._must_serve, self._serving)
+        await to_thread.run_sync(report_start, registry)
+        return runners
+
+    def _end_streams(self) -> None:
+        assert self._services
+        self._services.notices.close()
+
+    async def _retire(self, answered: Callable[[], Awaitable[None]]) -> None:
+        """Other workers have taken over. `answered` returns once this one has no request left."""
+        assert self._services
+        for chore in self._chores:
+            chore.cancel()
+        await self._services.notices.close_for_reload()
+        await self._services.calls.finish_for_reload(answered)
 
     def _new_lifespans(self) -> Lifespans:
         """The test kit overrides this, to stand in for a package's lifespan."""
@@ -238,6 +271,10 @@ class Host:
         """`serve` says where it answers, for the links that commands print."""
         with self._store.write() as db:
             save_url(db, self._settings.public_url or url)
+
+    def _note_served(self, served: Served) -> None:
+        with self._store.write() as db:
+            save_served(db, self._worker, served, self._store.live_workers(db))
 
     async def _record_failures(self) -> None:
         try:

@@ -47,6 +47,7 @@ class Limits(Section, frozen=True):
     call_depth: Count = 8
     calls_in_flight: Count = 256
     package_threads: Count = 16
+    package_memory_bytes: Count = 1024 * MIB
     descendants: Count = 1000
     delegation_depth: Count = 32
     grants: Count = 64
@@ -66,6 +67,7 @@ class Limits(Section, frozen=True):
     reply_seconds: Seconds = 30
     idle_seconds: Seconds = 75
     stop_seconds: Seconds = 5
+    reload_seconds: Seconds = 60
     store_seconds: Seconds = 10
     server_connections: Count = 64
     server_idle_seconds: Seconds = 600
@@ -175,6 +177,7 @@ class Settings(Section, frozen=True):
     approval_url: Annotated[str, Meta(pattern=r"^https?://")] | None = None
     secret_url: Annotated[str, Meta(pattern=r"^https?://")] | None = None
     allowed_origins: tuple[str, ...] = ()
+    isolated: tuple[str, ...] = ()
     sign_in: SignIn | None = None
     limits: Limits = Limits()
     packages: dict[str, dict[str, Any]] = {}
@@ -208,7 +211,7 @@ class Settings(Section, frozen=True):
 
     @property
     def state_folder(self) -> Path | None:
-        """For the encryption key. By default it lies beside a SQLite store, named after it."""
+        """For the encryption key and packages' environments. By default, beside a SQLite store."""
         if self.state_dir:
             return Path(self.state_dir)
         return None if "://" in self.db else Path(f"{Path(expanduser(self.db)).resolve()}-state")  # noqa: PTH111

@@ -8,6 +8,8 @@ import pytest
 from tests.support.packages import make_package
 from tests.support.shop import call, error_of, spend_of
 
+pytestmark = pytest.mark.both_ways
+
 SLOW = """
 import threading
 
@@ -72,6 +74,7 @@ def blocked(module, client, name, count=1):
             module.release.set()
 
 
+@pytest.mark.in_process
 def test_a_package_whose_threads_are_all_blocked_does_not_stall_another(start, tmp_path):
     slow = make_package(tmp_path, "slow", SLOW)
     quick = make_package(tmp_path, "quick", "@tool\ndef ping() -> str:\n    return 'pong'")
@@ -88,6 +91,7 @@ def test_a_plain_function_that_overruns_is_answered_without_waiting_for_it(start
     assert error_of(reply) == (504, "Timeout")
 
 
+@pytest.mark.in_process
 def test_a_session_and_its_delegates_share_one_limit_on_calls_in_flight(start, shop):
     running = start(shop, config={"limits": {"calls-in-flight": 2}})
     parent = running.acting_as("member")
@@ -100,6 +104,7 @@ def test_a_session_and_its_delegates_share_one_limit_on_calls_in_flight(start, s
     assert call(child, "shop_look").status_code == 200
 
 
+@pytest.mark.in_process
 def test_neither_a_client_that_leaves_nor_a_shutdown_cuts_a_call_short(start, shop):
     running = start(shop)
     token = running.token("member")
@@ -200,6 +205,7 @@ def test_a_workflow_with_a_hidden_tool_is_missing_and_runs_no_step(start, shop, 
     assert (error_of(reply), shop.ran) == ((404, "NotFound"), [])
 
 
+@pytest.mark.in_process
 def test_a_revoke_stops_a_workflow_at_its_next_step(start, shop, tmp_path):
     running = start(shop, flows(tmp_path, run=[{"tool": "shop_wait"}, BUY]))
     client = running.acting_as("member")
@@ -228,6 +234,7 @@ def tollbar_observe(call, status):
 """
 
 
+@pytest.mark.in_process
 def test_a_veto_refuses_before_the_charge_and_an_error_in_one_refuses_too(start, shop, tmp_path):
     manifest = {"id": "policy", "requires": {"accessFeature": "policy.use"}}
     policy = make_package(tmp_path, manifest, POLICY)
@@ -279,6 +286,7 @@ def tollbar_veto(call):
 """
 
 
+@pytest.mark.in_process
 def test_what_json_cannot_hold_fails_its_own_call_and_is_replayed(start, tmp_path):
     client = start(make_package(tmp_path, "raw", UNKEEPABLE)).acting_as()
     for raw, status in {b'"\xff"': 500, b"<html>": 500, b"[1]": 200, b"": 403}.items():

@@ -3,6 +3,8 @@ import pytest
 
 from tests.support.packages import make_package
 
+pytestmark = pytest.mark.both_ways
+
 SECRET = "hunter-22"
 CODE = """
 import anyio, msgspec

@@ -10,6 +10,8 @@ from tests.support.shop import call
 from tollbar.authoring.report import check
 from tollbar.settings import Settings
 
+pytestmark = pytest.mark.both_ways
+
 PRELUDE = "from typing import Annotated\nimport msgspec, pydantic\n"
 
 

@@ -14,7 +14,9 @@ MANIFEST = {
 CODE = """
 import asyncio, dataclasses, logging
 from typing import Literal
-ran = []
+from tests.support.traces import Trace
+
+ran = Trace(__file__)
 
 @dataclasses.dataclass
 class Choice:

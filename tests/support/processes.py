@@ -16,6 +16,7 @@ from tests.support.hosts import EVERYTHING, NO_CERTIFICATES
 from tollbar import Host
 
 TOLLBAR = [sys.executable, "-c", "from tollbar.cli import main; main()"]
+ROOT = Path(__file__).parents[2]
 READY = re.compile(r"Serving on (http://[^\s\"]+:\d+)")
 
 
@@ -31,6 +32,13 @@ def wait_for(condition, seconds=60):
         assert time.monotonic() < deadline, f"Still false after {seconds} s: {condition}"
         time.sleep(0.02)
     return value
+
+
+def tollbar(folder, *words):
+    """Runs a command there, as a process."""
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith("TOLLBAR_")}
+    command = [*TOLLBAR, *map(str, words)]
+    return subprocess.run(command, cwd=folder, env=inherited, capture_output=True, text=True)
 
 
 class Served:
@@ -55,7 +63,7 @@ class Served:
             self.process = subprocess.Popen(
                 [*TOLLBAR, "serve", "--db", self.db, "--port", "0", *map(str, flags)],
                 cwd=self.folder,
-                env=inherited | {"PYTHONPATH": str(self.folder / "site")} | (env or {}),
+                env=inherited | {"PYTHONPATH": f"{self.folder / 'site'}:{ROOT}"} | (env or {}),
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

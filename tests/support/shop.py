@@ -17,7 +17,9 @@ import threading
 
 import anyio
 
-ran = []
+from tests.support.traces import Trace
+
+ran = Trace(__file__)
 entered = threading.Semaphore(0)
 release = threading.Event()
 

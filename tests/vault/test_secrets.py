@@ -7,6 +7,8 @@ from tests.support.people import signed_in
 from tests.support.shop import call
 from tollbar.errors import InvalidRequest, SetupError
 
+pytestmark = pytest.mark.both_ways
+
 KEY = "TOLLBAR_ENCRYPTION_KEY"
 PLACE = "/v1/access/secrets/pay/token"
 

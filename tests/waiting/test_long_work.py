@@ -10,6 +10,8 @@ from tests.support.shop import call
 from tollbar.doors.a2a import methods
 from tollbar.doors.mcp import tools
 
+pytestmark = pytest.mark.both_ways
+
 
 def rpc(client, method, capabilities=mcp.TASKS, **params):
     meta = {"io.modelcontextprotocol/clientCapabilities": capabilities}

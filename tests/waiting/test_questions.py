@@ -7,6 +7,8 @@ from tests.support.processes import Served, wait_for
 from tests.support.shop import call
 from tollbar_sdk.errors import CannotAsk
 
+pytestmark = pytest.mark.both_ways
+
 ASKS = {"io.modelcontextprotocol/clientCapabilities": {"elicitation": {}}}
 
 

@@ -166,10 +166,10 @@ def _notice(package: Package, health: Health, *, enabled: bool) -> str | None:
             "if they never return, restart the host."
         )
     if health.last_boot:
-        return f"The host quarantined {package.id} when it last started: mend that, and restart."
+        return f"The host quarantined {package.id} when it last started: mend that, and reload it."
     if health.drift and enabled:
-        return f"The host last started {health.drift}: restart it to serve what is installed."
+        return f"The host last started {health.drift}: restart or reload it to catch up."
     if not health.dormant or health.quarantined:
         return None
-    then = "restart the host to serve it" if enabled else "enabling it takes a restart"
+    then = "restart the host or reload it" if enabled else "enabling it takes a restart or a reload"
     return f"{package.id} was disabled in every project, so it was not imported: {then}."

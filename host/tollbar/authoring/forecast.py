@@ -8,8 +8,9 @@ from msgspec import structs
 
 from tollbar.authoring.targets import Target
 from tollbar.packages.config import Configs
+from tollbar.packages.discovery.draft import Level
 from tollbar.packages.discovery.skills import is_litter
-from tollbar.packages.package import Fault, Package
+from tollbar.packages.package import Fault
 from tollbar.packages.surfaces import Loaded
 from tollbar.settings import Settings
 
@@ -17,8 +18,8 @@ from tollbar.settings import Settings
 def forecast(loaded: Loaded, target: Target, settings: Settings) -> Loaded:
     faults = [_with_dependencies(fault, target) for fault in loaded.faults]
     faults += _missing_files(target)
-    if loaded.state == "active":
-        faults += _config_faults(loaded.package, settings)
+    # Without a config, the report only lists the keys.
+    faults += config_faults(loaded, settings, "error") if settings.file else ()
     return replace(loaded, faults=tuple(faults))
 
 
@@ -59,12 +60,12 @@ def _missing_files(target: Target) -> Iterator[Fault]:
                 )
 
 
-def _config_faults(package: Package, settings: Settings) -> Iterator[Fault]:
-    """Against the config in use. Without one, the report only lists the keys."""
-    if settings.file is None:
+def config_faults(loaded: Loaded, settings: Settings, level: Level) -> Iterator[Fault]:
+    if loaded.state != "active":
         return
-    configs = Configs(settings)
+    configs, package = Configs(settings), loaded.package
     problems = (configs.foresee(package, project) for project in ("default", *settings.projects))
     for problem in dict.fromkeys(filter(None, problems)):
         cause = f"{problem}, so the host would quarantine the package"
-        yield Fault(file=settings.file, cause=cause, fix="correct the config before you restart")
+        file = settings.file or "tollbar.toml"
+        yield Fault(file=file, cause=cause, fix="correct the config", level=level)

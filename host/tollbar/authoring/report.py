@@ -1,8 +1,9 @@
 """A package's faults, and who gets what by default: the real merge and gate, on a new store."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -15,12 +16,13 @@ from tollbar.authoring.targets import find_targets
 from tollbar.documents import Unreadable, line_of, nearest, read_text
 from tollbar.gate import Caller, Gate
 from tollbar.gate.caller import at_full_role
+from tollbar.isolation.loading import why_not_isolated
 from tollbar.packages.defaults import claims, skip_reason
 from tollbar.packages.discovery.checking import check_package
 from tollbar.packages.discovery.draft import MANIFEST
 from tollbar.packages.features import HOST_FEATURES
 from tollbar.packages.index import Index, PackageSet
-from tollbar.packages.package import Fault
+from tollbar.packages.package import Fault, Package
 from tollbar.packages.registry import Registry
 from tollbar.packages.surfaces import KINDS, Loaded, Metered, Overview, Surface, Tool
 from tollbar.packages.tables import config_keys
@@ -56,6 +58,9 @@ class PackageReport(Struct, frozen=True, rename="camel"):
     conditional: bool
     """Whether its `tollbar_absent` hook may hide it from the roles that are listed."""
     config: Sequence[ConfigKey]
+    isolable: bool
+    not_isolable: str | None
+    """Why not, if it has code that loads."""
     faults: Sequence[Fault]
     surfaces: Sequence[SurfaceReport]
 
@@ -70,8 +75,19 @@ class Report(Struct, frozen=True, rename="camel"):
 def check(path: Path, settings: Settings) -> Report:
     """Imports the package's code, but runs no lifespan and no handler."""
     limits = settings.limits
+    with find_targets(path) as (folder, targets):
+        found = [forecast(check_package(t.folder, t.module, limits), t, settings) for t in targets]
+        return report_on(found, limits, shown=partial(_as_given, folder=folder, path=path))
+
+
+def report_on(
+    found: Sequence[Loaded],
+    limits: Limits,
+    rivals: Sequence[Package] = (),
+    shown: Callable[[Fault], Fault] = lambda fault: fault,
+) -> Report:
+    """`rivals` are other packages, whose ids are taken."""
     with (
-        find_targets(path) as (folder, targets),
         TemporaryDirectory(prefix="tollbar-check-") as scratch,
         closing(store_at(f"{scratch}/check.db")) as store,
     ):
@@ -81,9 +97,8 @@ def check(path: Path, settings: Settings) -> Report:
         roles = _populate(Admin(AdminContext(registry, gate, _PROJECT)))
         own: list[Loaded] = []
         built_in = registry.installed.loaded
-        for target in targets:
-            loaded = forecast(check_package(target.folder, target.module, limits), target, settings)
-            own.append(_unless_taken(loaded, [*built_in, *own]))
+        for loaded in found:
+            own.append(_unless_taken(loaded, [*(e.package for e in (*built_in, *own)), *rivals]))
         judged = [_without_absence(each) for each in own]
         registry.installed = PackageSet([*built_in, *judged])
         index = registry.index(_PROJECT)
@@ -95,10 +110,9 @@ def check(path: Path, settings: Settings) -> Report:
                 access_feature=each.package.manifest.requires.access_feature,
                 conditional=each.package.absent is not None,
                 config=_config_keys(each.package.config_type),
-                faults=[
-                    _as_given(fault, folder, path)
-                    for fault in (*each.faults, *_warnings(each, index, limits))
-                ],
+                isolable=each.package.plugin is not None and not each.package.hooks,
+                not_isolable=why_not_isolated(each.package) if each.package.plugin else None,
+                faults=[*map(shown, (*each.faults, *_warnings(each, index, limits)))],
                 surfaces=[_judge(surface, gate, callers) for surface in _listed(plain)],
             )
             for each, plain in zip(own, judged, strict=True)
@@ -120,9 +134,9 @@ def _config_keys(struct: type | None) -> Sequence[ConfigKey]:
     return [ConfigKey(*each) for each in config_keys(struct).items()] if struct else []
 
 
-def _unless_taken(loaded: Loaded, earlier: Sequence[Loaded]) -> Loaded:
+def _unless_taken(loaded: Loaded, earlier: Sequence[Package]) -> Loaded:
     package = loaded.package
-    rival = next((each.package for each in earlier if each.package.id == package.id), None)
+    rival = next((each for each in earlier if each.id == package.id), None)
     if rival is None:
         return loaded
     holder = "a built-in package" if rival.origin == "built-in" else rival.provider

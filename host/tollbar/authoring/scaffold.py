@@ -11,7 +11,7 @@ from tollbar.packages.discovery.foreign import fit_id
 from tollbar.packages.discovery.installed import load_installed
 from tollbar.packages.features import is_platform
 from tollbar.packages.manifest import ID_PATTERN, manifest_schema
-from tollbar.settings import Limits
+from tollbar.settings import Settings
 
 TEMPLATE = Path(__file__).with_name("template")
 SCHEMA = "tollbar.schema.json"
@@ -64,7 +64,7 @@ def _check_id(id: str, module: str) -> None:
             f"run `tollbar new {fit_id(id.removeprefix('tollbar-'))}`."
         )
     built_in = load_installed(
-        new_manager(), modules=(), known={}, wanted=lambda id: False, limits=Limits()
+        new_manager(), modules=(), known={}, wanted=lambda id: False, settings=Settings()
     )
     taken = any(each.package.id == id for each in built_in)
     if taken or module in _HOST_MODULES or is_platform(f"{id}.use"):

@@ -2,7 +2,8 @@
 
 import asyncio
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -69,6 +70,14 @@ class Calls:
         await self._in_flight.drain()
         self._signals.close()
         await self.ledger.close()
+
+    async def finish_for_reload(self, answered: Callable[[], Awaitable[None]]) -> None:
+        """Calls that wait for a person get until the limit. Others run to their end in `close`."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self._limits.reload_seconds):
+                await answered()
+                await self._in_flight.all_ended()
+        self._waits.give_up()
 
     async def call(
         self, caller: Caller, kind: type[Metered], name: str, arguments: Any, origin: Origin

@@ -49,5 +49,8 @@ class InFlight:
     async def drain(self) -> None:
         """Refuse new calls, and wait until each one in flight has ended."""
         self._draining = True
+        await self.all_ended()
+
+    async def all_ended(self) -> None:
         while self._tasks:
             await asyncio.wait(self._tasks, return_when=asyncio.FIRST_COMPLETED)

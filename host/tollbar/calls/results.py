@@ -11,14 +11,14 @@ from starlette.responses import Response
 from tollbar.errors import InternalError
 from tollbar.ledger.outcome import Outcome
 from tollbar.packages.config import Secrets
-from tollbar.packages.content import McpReply, as_prompt, as_tool_result, flat, nested
+from tollbar.packages.content import McpReply, flat, nested
+from tollbar.packages.encoding import check_size, encode_result
 from tollbar.packages.results import NotJson, encode
-from tollbar.packages.surfaces import Command, Resource, Route, Surface, Tool
+from tollbar.packages.surfaces import Resource, Route, Surface, Tool
 from tollbar_sdk import ToolError
 from tollbar_sdk.errors import CannotAsk, Forbidden, TollbarError
 
 log = logging.getLogger("tollbar.calls")
-_check_json = msgspec.json.Decoder(msgspec.Raw).decode
 
 
 def returned(id: str, surface: Surface, value: Any, secrets: Secrets, limit: int) -> Outcome:
@@ -31,15 +31,13 @@ def returned(id: str, surface: Surface, value: Any, secrets: Secrets, limit: int
         check_size(value, limit)
         return Outcome(id, "completed", value=secrets.scrub_bytes(value))
     try:
-        reply = value if isinstance(value, McpReply) else _as_reply(surface, value)
-        encoded = encode(value if reply is None else reply)
+        if isinstance(value, NotJson):
+            raise value  # An isolated package's process found so.
+        encoded, is_reply = encode_result(surface, value, limit)
     except NotJson as error:
         return _unfit(id, surface, secrets.scrub(f"is not JSON: {error}"))
-    check_size(encoded, limit)
-    # A `Raw` is encoded unread. Kept for a replay, a bad one would fail the ledger's whole batch.
-    _check_json(encoded.decode())
     encoded = secrets.scrub_json(encoded)
-    if reply is None:
+    if not is_reply:
         outcome = Outcome(id, "completed", encoded)
     else:
         outcome = _replied(id, msgspec.json.decode(encoded, type=McpReply))
@@ -55,10 +53,6 @@ def _unfit(id: str, surface: Surface, cause: str) -> Outcome:
     text = f"{surface.name} ran, but its result {cause}. That is a fault in its package."
     log.error("%s", text, extra={"invocation_id": id})
     return Outcome(id, "failed", error=InternalError(text))
-
-
-def _as_reply(surface: Surface, value: Any) -> McpReply | None:
-    return as_prompt(value) if isinstance(surface, Command) else as_tool_result(value)
 
 
 def _replied(id: str, reply: McpReply) -> Outcome:
@@ -103,14 +97,6 @@ def crashed(id: str, surface: Surface, error: BaseException, secrets: Secrets) -
 def fit_to_send(message: object, secrets: Secrets) -> str:
     """A package's words without secrets, or the lone surrogates that JSON cannot hold."""
     return secrets.scrub(str(message)).encode(errors="replace").decode()
-
-
-def check_size(result: bytes, limit: int) -> None:
-    if len(result) > limit:
-        raise ToolError(
-            f"The call ran, but its result of {len(result)} bytes is over the limit result-bytes "
-            f"({limit}): ask for less at a time."
-        )
 
 
 def _scrub_response(response: Response, secrets: Secrets) -> None:

@@ -12,7 +12,7 @@ from anyio import to_thread
 
 from tollbar.calls.approvals import can_wait
 from tollbar.calls.invocation import RECORDING_SECONDS, Invocation
-from tollbar.errors import ApprovalRequired
+from tollbar.errors import ApprovalRequired, Unavailable
 from tollbar.packages.content import Json
 from tollbar.settings import Limits
 from tollbar.store import Store
@@ -35,6 +35,7 @@ class Waits:
         self._approvals: dict[Invocation, list[Wait]] = {}
         """They stay in the store until the outer call ends, so that every retry rejoins it."""
         self._closed = False
+        self._cut_short: Unavailable | None = None
 
     async def ask(self, invocation: Invocation, question: Json, name: str) -> Json:
         """Put MCP's elicitation to the caller, and return its result."""
@@ -64,6 +65,15 @@ class Waits:
         self._closed = True
         self._interrupt("The host is stopping, so the call could wait no longer.")
 
+    def give_up(self) -> None:
+        """The calls that wait, or come to, have done part of their work and will not finish it."""
+        self._cut_short = Unavailable(
+            "The host was reloaded, and the call could wait no longer than the limit "
+            "reload-seconds. What it had done by then is not undone."
+        )
+        self._closed = True
+        self._interrupt(str(self._cut_short))
+
     def _new(self, invocation: Invocation, **fields: Any) -> Wait:
         root, expires_at = invocation.chain[-1], time.time() + self._seconds
         owner = owner_of(root.caller)
@@ -72,7 +82,8 @@ class Waits:
     async def _wait(self, invocation: Invocation, wait: Wait) -> str:
         chain, signal = invocation.chain, asyncio.Future[str]()
         if self._closed or not chain[-1].clock:
-            raise ToolError("The host is stopping, or the outer call has ended.")
+            invocation.uncertain = invocation.uncertain or self._cut_short
+            raise ToolError(str(self._cut_short or "The host is stopping, or the call has ended."))
         self._open[signal] = chain[-1]
         chain[-1].followed = True
         self._signals.listen(
@@ -87,6 +98,9 @@ class Waits:
             raise ToolError(
                 f"Nobody answered within the limit wait-seconds ({self._seconds:g})."
             ) from None
+        except ToolError:
+            invocation.uncertain = invocation.uncertain or self._cut_short
+            raise
         finally:
             self._signals.forget(wait.id)
             del self._open[signal]

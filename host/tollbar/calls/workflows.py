@@ -7,9 +7,9 @@ from typing import Any
 
 import msgspec
 
-from tollbar.calls.results import check_size
 from tollbar.errors import InvalidArguments, Unavailable
 from tollbar.ledger.outcome import Outcome
+from tollbar.packages.encoding import check_size
 from tollbar.packages.invoker import HostContext
 from tollbar.packages.lookups import fill
 from tollbar.packages.surfaces import Workflow

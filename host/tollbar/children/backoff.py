@@ -17,8 +17,8 @@ class Backoff:
         self._first, self._most, self._clock = first, most, clock
         self._next, self._due, self._up_since = 0.0, -inf, inf
 
-    def started(self) -> None:
-        self._up_since = self._clock()
+    def started(self, after: float = 0) -> None:
+        self._up_since = self._clock() + after
 
     def failed(self) -> float:
         """Note a failure, and return the seconds to wait."""

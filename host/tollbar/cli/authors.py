@@ -60,11 +60,11 @@ def check(path: str, as_json: bool, config: str | None) -> int:
         for number, package in enumerate(found.packages):
             if number:
                 say("")
-            _describe(package, found.roles)
+            describe(package, found.roles)
     return 0 if found.ok else 1
 
 
-def _describe(package: "PackageReport", roles: Sequence[str]) -> None:
+def describe(package: "PackageReport", roles: Sequence[str]) -> None:
     say(*(f"{fault.level}: {fault}" for fault in package.faults))
     warnings = sum(fault.level == "warning" for fault in package.faults)
     faults = len(package.faults) - warnings
@@ -72,6 +72,10 @@ def _describe(package: "PackageReport", roles: Sequence[str]) -> None:
     say(f"{package.id} {verdict}: {counted(faults, 'fault')}, {counted(warnings, 'warning')}.")
     if keys := [f"{key.name}{' (required)' if key.required else ''}" for key in package.config]:
         say(f"In tollbar.toml, [packages.{package.id}] takes {', '.join(keys)}.")
+    if package.not_isolable:
+        say(f"It cannot be isolated, because {package.not_isolable}.")
+    elif package.isolable:
+        say("It can be isolated.")
     if not package.surfaces:
         return
 

@@ -1,8 +1,10 @@
 """`demo`."""
 
+import os
 import signal
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, closing, suppress
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -24,33 +26,28 @@ TOKEN_SECONDS = 30 * 24 * 3600
 
 @click.command()
 @click.argument("path", required=False, callback=filled)
+@click.option("--reload", is_flag=True, help="Reload when a file in PATH or the config is saved.")
 @port_option
 @config_option
-def demo(path: str | None, port: int | None, config: str | None) -> int:
+def demo(path: str | None, reload: bool, port: int | None, config: str | None) -> int:
     """Run a throwaway host with the installed packages and a user of each role.
 
     PATH is a package's project or wheel, to serve as well without installing it.
     """
     given, answer = read_settings(config, port=port), reserve_stdout()
+    if reload and not (path and Path(path).is_dir()):
+        raise click.UsageError("--reload needs PATH to be a package's folder")
     with ExitStack() as stack:
         _unwind_on_signals(stack)
+        if reload:
+            # Python takes a file for unchanged if it is saved again within a second, at one size.
+            sys.dont_write_bytecode, os.environ["PYTHONDONTWRITEBYTECODE"] = True, "1"
         if path:
             from tollbar.authoring.targets import as_installed
 
             stack.enter_context(as_installed(Path(path)))
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="tollbar-demo-")))
-        # Nobody confirms these tokens, so they never reach a real store, address or workspace.
-        settings = Settings(
-            db=str(folder / "demo.db"),
-            port=given.port,
-            log_format=given.log_format,
-            log_level=given.log_level,
-            limits=given.limits,
-            packages=given.packages,
-            servers=servers_of(given, DEFAULT_PROJECT),
-            env_file=given.env_file,
-            file=given.file,
-        )
+        settings = _throwaway(given, folder)
         member, tokens = _populate(settings)
 
         def welcome(url: str) -> None:
@@ -60,7 +57,39 @@ def demo(path: str | None, port: int | None, config: str | None) -> int:
             for id in _quarantined(settings):
                 warn(f"{id} is quarantined, so nobody gets it: the cause is in the log above.")
 
-        return server.serve(settings, on_ready=welcome)
+        return server.serve_and_reload(
+            settings,
+            lambda: _throwaway(read_settings(given.file, port=port), folder),
+            trigger=partial(_on_save, [*filter(None, [path, given.file])] if reload else []),
+            on_ready=welcome,
+        )
+
+
+def _throwaway(given: Settings, folder: Path) -> Settings:
+    """Nobody confirms the demo's tokens, so they never reach a real store, address or workspace."""
+    return Settings(
+        db=str(folder / "demo.db"),
+        port=given.port,
+        log_format=given.log_format,
+        log_level=given.log_level,
+        isolated=given.isolated,
+        limits=given.limits,
+        packages=given.packages,
+        servers=servers_of(given, DEFAULT_PROJECT),
+        env_file=given.env_file,
+        file=given.file,
+    )
+
+
+@contextmanager
+def _on_save(paths: Sequence[str], reload: Callable[[], None]) -> Iterator[None]:
+    if not paths:
+        yield
+        return
+    from tollbar.authoring.watching import watching
+
+    with watching(paths, reload):
+        yield
 
 
 def _unwind_on_signals(stack: ExitStack) -> None:

@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing
 import click
 import httpx
 
+from tollbar.assembly import new_registry
 from tollbar.cli.options import config_option, db_option, read_settings
 from tollbar.cli.output import reserve_stdout, say
 from tollbar.doors.address import Address
@@ -14,7 +15,6 @@ from tollbar.encryption import keys_of
 from tollbar.errors import SetupError, Unavailable
 from tollbar.packages.index import Index
 from tollbar.packages.registry import Registry
-from tollbar.servers import mount_servers
 from tollbar.servers.catalog import Catalog, changes
 from tollbar.servers.provider import how_to_accept
 from tollbar.servers.tables import member_secrets, servers_of
@@ -43,8 +43,7 @@ def doctor(db: str | None, config: str | None) -> int:
         store = stack.enter_context(closing(store_at(settings.db, settings.limits)))
         store.open(create=False, migrate=False)
         say("ok    store")
-        registry = Registry(store, settings)
-        mount_servers(registry)
+        registry = new_registry(store, settings)
         with store.read() as connection:
             indexes = [*map(registry.preview, project_ids(connection))]
         checks: dict[str, Callable[[], Iterator[str]]] = {
@@ -85,7 +84,7 @@ def _public_url(settings: Settings) -> Iterator[str]:
         if settings.signs_in:
             found = httpx.get(f"{settings.url}/.well-known/oauth-authorization-server", timeout=10)
             if (issuer := found.raise_for_status().json()["issuer"]) != settings.url:
-                yield f"The host there calls itself {issuer}: restart it with this public-url."
+                yield f"The host there calls itself {issuer}: reload it with this public-url."
     except (httpx.HTTPError, ValueError, KeyError) as error:
         cause = str(error).partition("\n")[0]
         yield f"{settings.url} does not reach a host ({cause}): start it, and check the proxy."

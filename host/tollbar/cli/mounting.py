@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from tollbar.advice import command
 from tollbar.cli.options import DEFAULT_CONFIG, DEFAULT_PROJECT, open_admin, read_settings
 from tollbar.cli.output import counted, say, say_table, warn
+from tollbar.cli.reload import reload_hosts
 from tollbar.errors import NotFound, SetupError
 from tollbar.packages.defaults import PROTECTED_PRIORITY
 from tollbar.packages.surfaces import Tool
@@ -98,8 +99,12 @@ class Mounting:
             if self._admin and isinstance(seen, Catalog):
                 store = self._admin.context.registry.store
                 note_server(store, self._settings, self._project, id, self._tables[id], seen)
-        say(f"Added {', '.join(self._tables)} to {self.file.path}. What remains:")
-        say(*(f"  - {step}" for step in (*self._steps(), *steps)))
+        say(f"Added {', '.join(self._tables)} to {self.file.path}.")
+        start = [] if self.reload() else ["Run `tollbar serve`, or `tollbar demo` to try it."]
+        say("What remains:", *(f"  - {step}" for step in (*self._steps(start), *steps)))
+
+    def reload(self) -> bool:
+        return reload_hosts(self._settings)
 
     def forget(self, id: str) -> None:
         if self._admin:
@@ -126,16 +131,14 @@ class Mounting:
             warn(str(fault))
         say("")
 
-    def _steps(self) -> Iterator[str]:
+    def _steps(self, start: Sequence[str]) -> Iterator[str]:
         if self._secrets:
             yield f"Keep {self.file.env_file} out of version control: it holds their secrets."
         for role in self._strong or ([] if self._roles else ["member"]):
             features = [feature for id in self._tables for feature in _features(id, role)]
             grant = command(self._project, "role grant", role, *features)
             yield f"To give the role {role} these: `{grant}`."
-        yield (
-            "Restart `tollbar serve`." if self._admin else "Run `tollbar demo` or `tollbar serve`."
-        )
+        yield from start
         yield "Point your client at it: `tollbar connect CLIENT --sign-in`."
 
 

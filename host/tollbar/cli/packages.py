@@ -6,6 +6,7 @@ import click
 
 from tollbar.admin import Admin
 from tollbar.admin.packages import PackageInfo
+from tollbar.cli.installing import install, uninstall
 from tollbar.cli.options import administers, json_option, quoted
 from tollbar.cli.output import say, say_listing, warn
 from tollbar.cli.root import Group
@@ -13,7 +14,11 @@ from tollbar.cli.root import Group
 
 @click.group(cls=Group)
 def package() -> None:
-    """List, enable, scope and restrict a project's packages."""
+    """Install packages, and list, enable, scope and restrict those of a project."""
+
+
+package.add_command(install)
+package.add_command(uninstall)
 
 
 @package.command("list")

@@ -1,5 +1,6 @@
 """`serve`."""
 
+from functools import partial
 from os.path import expanduser
 from pathlib import Path
 from typing import Any
@@ -60,4 +61,6 @@ def serve(config: str | None, project: str | None, workspace_root: str | None, *
     reserve_stdout()
     from tollbar import server
 
-    return server.serve(settings)
+    # By its full path, so that a config that has gone is an error and not an empty one.
+    reread = partial(read_settings, settings.file, workspace_root=root, **flags)
+    return server.serve_and_reload(settings, reread)

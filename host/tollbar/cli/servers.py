@@ -148,8 +148,9 @@ def remove(id: str, **options: Any) -> None:
         except OSError as error:
             text = f"Cannot write {mounting.file.path} ({error.strerror})"
             raise SetupError(f"{text}: remove the table of {id} yourself.") from None
+        say(f"Removed {id}. Its features stay in their roles.")
+        mounting.reload()
         mounting.forget(id)
-    say(f"Removed {id}. Restart the host to stop serving it. Its features stay in their roles.")
 
 
 def _seen_anew(admin: FullAdmin, id: str, user: str | None = None) -> ServerInfo:

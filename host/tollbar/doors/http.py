@@ -1,7 +1,7 @@
 """What every door needs from an HTTP request, and the plain error reply."""
 
 import re
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from starlette.requests import ClientDisconnect
@@ -12,17 +12,14 @@ from tollbar.doors.address import header_values
 from tollbar.doors.services import Services
 from tollbar.errors import (
     BudgetExhausted,
-    InvalidRequest,
     InvalidSession,
     SessionAbsent,
     TooLarge,
     details_of,
 )
 from tollbar.gate import Caller
-from tollbar.json_size import has_more_containers
 from tollbar_sdk.errors import TollbarError
 
-T = TypeVar("T")
 BEARER = re.compile(rb"bearer +([!-~]+) *", re.IGNORECASE)
 """Wider than RFC 6750, because the tokens of products' own logins hold `:` and `|` too."""
 
@@ -62,24 +59,6 @@ async def read_body(scope: Scope, receive: Receive, limit: int, name: str = "bod
         if within and not message.get("more_body"):
             return b"".join(chunks)
     raise TooLarge(f"The request's body is over the limit {name} ({limit}).")
-
-
-def check_containers(body: bytes, limit: int) -> None:
-    """Refuse JSON that is within the limit on bytes, but would be huge once decoded."""
-    if has_more_containers(body, limit):
-        raise TooLarge(
-            f"The request's JSON has more arrays and objects than the limit json-containers "
-            f"({limit}): send fewer at a time."
-        )
-
-
-def decode(body: bytes, type: type[T]) -> T:
-    try:
-        return msgspec.json.decode(body, type=type)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise InvalidRequest(f"The request's body cannot be used: {str(error)[:300]}.") from None
-    except RecursionError:
-        raise InvalidRequest("The request's JSON is nested too deeply.") from None
 
 
 def json_response(value: Any, status: int = 200, headers: dict[str, str] | None = None) -> Response:

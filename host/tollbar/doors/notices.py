@@ -65,6 +65,14 @@ class Notices:
         for stream in self.streams:
             stream.end()
 
+    async def close_for_reload(self) -> None:
+        """This worker cannot know what the new ones list, so it says that all may have changed."""
+        for stream in self.streams:
+            for name in stream.seen:
+                stream.tell(name)
+        await asyncio.sleep(0)
+        self.close()
+
     async def poll(self) -> None:
         if not self.streams:
             return

@@ -113,6 +113,14 @@ class Configs:
             self._made[key] = self._make(package, project)
         return self._made[key]
 
+    def resolved_table(self, package: Package, project: str) -> tuple[dict[str, Any], str]:
+        """For an isolated package to check: its table with variables filled in, and its name."""
+        values, table = self._table(package, project)
+        try:
+            return _resolved(values, partial(self.from_environment, package.id)), table
+        except ValueError as error:
+            raise SetupError(f"{table} is not valid: {error}") from None
+
     def secrets_of(self, package: str) -> Secrets:
         """What is struck from that package's results and errors."""
         return self._own[package]

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -40,6 +41,12 @@ class Package:
     """The name of the `Runner` that invokes its surfaces."""
     shown_with: tuple[str, ...] = ()
     """If there are any, even the package's name is hidden from a caller with none of these."""
+    module: ModuleType | str = ""
+    """What its entry point names, or the module that the host was handed."""
+    environment: Path | None = None
+    """Its own, if `package install` built one."""
+    hooks: tuple[str, ...] = ()
+    """The names of its hooks that the gate or a call runs."""
     plugin: object | None = None
     """What is registered on the public pluggy manager."""
     config_type: type | None = None
@@ -51,3 +58,8 @@ class Package:
     @property
     def id(self) -> str:
         return self.manifest.id
+
+
+def printable(text: str) -> str:
+    """A file's name can hold control characters, and bytes that are not text."""
+    return text if text.isprintable() else repr(text)[1:-1]

@@ -10,13 +10,13 @@ from typing import Protocol
 import pluggy
 
 from tollbar.packages.discovery.folders import load_folders
-from tollbar.packages.discovery.installed import load_installed
+from tollbar.packages.discovery.installed import ReadIsolated, load_installed
 from tollbar.packages.discovery.sources import fingerprint
 from tollbar.packages.index import PackageSet
 from tollbar.packages.manifest import Manifest
 from tollbar.packages.package import Fault, Package
 from tollbar.packages.surfaces import Loaded
-from tollbar.settings import Limits
+from tollbar.settings import Limits, Settings
 from tollbar.store import Store
 from tollbar.store.packages import (
     change_vetoes,
@@ -46,12 +46,14 @@ class InstalledPackages:
         store: Store,
         manager: pluggy.PluginManager,
         modules: Sequence[ModuleType] | None,
-        limits: Limits,
+        settings: Settings,
+        read_isolated: ReadIsolated | None,
     ) -> None:
         self._store = store
         self._manager = manager
         self._modules = modules
-        self._limits = limits
+        self._settings = settings
+        self._read_isolated = read_isolated
         self._narrowed: dict[str, PackageSet] = {}
         self._unsaved: tuple[dict[str, str], set[str]] = {}, set()
 
@@ -66,13 +68,14 @@ class InstalledPackages:
             modules=self._modules,
             known=known,
             wanted=lambda id: id not in unwanted,
-            limits=self._limits,
+            settings=self._settings,
+            read_isolated=self._read_isolated,
         )
         vetoes = dict(before)
-        plugins = {id(impl.plugin) for impl in self._manager.hook.tollbar_veto.get_hookimpls()}
         for package in PackageSet(loaded).active:
             vetoes.pop(package.id, None)
-            if id(package.plugin) in plugins:
+        for package in (each.package for each in loaded):
+            if "tollbar_veto" in package.hooks:
                 vetoes[package.id] = package.provider
         for missing in sorted(vetoes.keys() - {each.package.id for each in loaded}):
             if missing in unwanted:

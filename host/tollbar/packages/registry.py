@@ -8,6 +8,7 @@ from types import ModuleType
 from tollbar.packages.code.collecting import new_manager
 from tollbar.packages.config import Configs
 from tollbar.packages.defaults import merge_defaults, open_offers
+from tollbar.packages.discovery.installed import ReadIsolated
 from tollbar.packages.index import Index, PackageSet
 from tollbar.packages.package import Fault, Package
 from tollbar.packages.providers import FolderPackages, InstalledPackages, Provider
@@ -21,13 +22,17 @@ class Registry:
     """All but `cached` blocks. Packages are imported when first needed."""
 
     def __init__(
-        self, store: Store, settings: Settings, modules: Sequence[ModuleType] | None = None
+        self,
+        store: Store,
+        settings: Settings,
+        modules: Sequence[ModuleType] | None = None,
+        read_isolated: ReadIsolated | None = None,
     ) -> None:
         self.store = store
         self.settings = settings
         self.configs = Configs(settings)
         self.manager = new_manager()
-        self._installed = InstalledPackages(store, self.manager, modules, settings.limits)
+        self._installed = InstalledPackages(store, self.manager, modules, settings, read_isolated)
         self._providers: list[Provider] = [self._installed, FolderPackages(store, settings.limits)]
         self._lock = threading.RLock()
         self._indexes: dict[str, Index] = {}

@@ -1,5 +1,6 @@
 """An author's values as JSON."""
 
+import json
 import math
 from collections import deque
 from pathlib import PurePath
@@ -19,6 +20,21 @@ def encode(value: Any) -> bytes:
         raise NotJson("the value contains itself, or is nested too deeply") from None
     except (ValueError, OverflowError, msgspec.EncodeError) as error:
         raise TypeError(f"the value is not JSON: {error}") from error
+
+
+def finite(value: Any) -> float | None:
+    try:
+        number = float(value)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    if not math.isfinite(number):
+        return None
+    return value if type(value) is int else number
+
+
+def is_old_model(hint: Any) -> bool:
+    """Whether it is a model of pydantic 1."""
+    return isinstance(hint, type) and hasattr(hint, "__custom_root_type__")
 
 
 class NotJson(TypeError):
@@ -51,4 +67,6 @@ def _plain(value: Any) -> Any:
         return list(value)
     if serializer := getattr(type(value), "__pydantic_serializer__", None):
         return serializer.to_python(value, mode="json", by_alias=True)
+    if is_old_model(type(value)):
+        return json.loads(value.json(by_alias=True))
     raise NotJson(f"a value of type {type(value).__name__} is not JSON")

@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from tollbar.documents import nearest
+from tollbar.packages.results import is_old_model
 from tollbar.unknown_keys import unknown_keys
 
 
@@ -44,6 +45,8 @@ def construct(cls: type, value: Any) -> Any:
     """msgspec's hook for the classes that it does not know."""
     if isinstance(value, cls):
         return value
+    if is_old_model(cls):
+        return cls.parse_obj(value)  # type: ignore[attr-defined]
     return _as_model(value, cls) if is_model(cls) else cls(value)
 
 

@@ -1,1 +1,1 @@
-"""Runs package code in the host's own process: its start, lifespans, functions and threads."""
+"""Runs package code in this process: its start, lifespans, functions and threads."""

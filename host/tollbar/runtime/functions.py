@@ -1,12 +1,9 @@
-"""Runs the surfaces that are Python functions in the host's process."""
+"""Runs the surfaces that are Python functions in this process."""
 
 import asyncio
 import inspect
 import logging
-from collections import Counter
-from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from functools import partial
 from typing import Any
@@ -15,13 +12,13 @@ from anyio import from_thread
 from starlette.requests import Request
 
 from tollbar.errors import SetupError, Unavailable
+from tollbar.packages.config import Configs
 from tollbar.packages.invoker import HostContext, Work
-from tollbar.packages.registry import Registry
+from tollbar.packages.package import Package
 from tollbar.packages.surfaces import Handler, Metered
 from tollbar.runtime.exits import runs_package_code
 from tollbar.runtime.lifespans import LifespanFailed, Lifespans
 from tollbar.runtime.threads import Threads
-from tollbar.store.boots import save_stuck
 
 log = logging.getLogger("tollbar.calls")
 
@@ -30,21 +27,23 @@ depth: ContextVar[int] = ContextVar("tollbar.depth", default=0)
 
 
 class Functions:
-    def __init__(self, registry: Registry, lifespans: Lifespans, worker: int) -> None:
-        self.configs = registry.configs
+    """`report` is told by how many a package's stuck threads have changed."""
+
+    def __init__(
+        self,
+        configs: Configs,
+        lifespans: Lifespans,
+        threads: int,
+        report: Callable[[str, int], None] = lambda package, change: None,
+    ) -> None:
+        self.configs = configs
         self.lifespans = lifespans
-        self._store = registry.store
-        self._count = registry.settings.limits.package_threads
-        self._worker = worker
+        self._count = threads
+        self._report = report
         self._threads: dict[tuple[str, int], Threads] = {}
-        self._stuck: Counter[str] = Counter()
-        self._reporter = ThreadPoolExecutor(1, thread_name_prefix="tollbar-stuck")
 
     def bind(self, surface: Metered, arguments: Mapping[str, Any], request: Request | None) -> Work:
-        return _FunctionCall(self, surface, arguments, request)
-
-    def close(self) -> None:
-        self._reporter.shutdown(cancel_futures=True)
+        return FunctionCall(self, surface, arguments, request)
 
     def threads(self, package: str) -> Threads:
         # One set for each depth, or outer calls could hold every thread that nested calls need.
@@ -53,19 +52,8 @@ class Functions:
             self._threads[key] = Threads(package, self._count, partial(self._report, package))
         return self._threads[key]
 
-    def _report(self, package: str, change: int) -> None:
-        """In the store, where `tollbar package list` finds it."""
-        self._stuck[package] += change
 
-        def save() -> None:
-            with self._store.write() as db:
-                save_stuck(db, self._worker, package, self._stuck[package])
-
-        with suppress(RuntimeError):  # The host has stopped.
-            self._reporter.submit(save)
-
-
-class _FunctionCall:
+class FunctionCall:
     def __init__(
         self,
         functions: Functions,
@@ -83,8 +71,11 @@ class _FunctionCall:
         self._running: asyncio.Future[Any] | None = None
 
     async def prepare(self, context: HostContext, seconds: float) -> None:
+        await self.prepare_for(context, context.session.project_id, seconds)
+
+    async def prepare_for(self, context: HostContext, project: str, seconds: float) -> None:
         if self._handler.context_parameter:
-            context.state = await self._state(context.session.project_id, seconds)
+            context.state = await self._state(project, seconds)
         if not self._handler.is_async:
             threads = self._functions.threads(self._package.id)
             await threads.take(context.owner, seconds)
@@ -98,13 +89,7 @@ class _FunctionCall:
                 return await functions.lifespans.get(package, project)
         except (SetupError, LifespanFailed, TimeoutError) as error:
             cause = str(error) or f"its lifespan did not yield within {seconds:g} s"
-            log.error(
-                "The package %s cannot start in the project %s: %s", package.id, project, cause
-            )
-            raise Unavailable(
-                f"The package {package.id} could not start, so the call did not run and cost "
-                "nothing: try again shortly. The host's log has the cause."
-            ) from None
+            raise cannot_start(package, project, cause) from None
 
     def arguments(self) -> Mapping[str, Any]:
         return self._handler.as_json(self._given, self._bound)
@@ -121,11 +106,24 @@ class _FunctionCall:
         self._running = self._held[0].start(partial(handler.function, **bound))
         return await asyncio.shield(self._running)
 
+    async def thread_ended(self) -> None:
+        if self._running and not self._running.done():
+            await asyncio.wait([self._running])
+            self._running.exception()  # Nobody waits for it, which asyncio would report.
+
     def release(self) -> None:
         if self._held:
             self._held[0].give_back(self._held[1], self._running)
         # The context refers to this, so without it the arguments would wait for the collector.
         self._bound, self._running = {}, None
+
+
+def cannot_start(package: Package, project: str, cause: str) -> Unavailable:
+    log.error("The package %s cannot start in the project %s: %s", package.id, project, cause)
+    return Unavailable(
+        f"The package {package.id} could not start, so the call did not run and cost "
+        "nothing: try again shortly. The host's log has the cause."
+    )
 
 
 class Blocking:

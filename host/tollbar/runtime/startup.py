@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Awaitable, Callable, Mapping
 
 import anyio
 from anyio import to_thread
@@ -11,7 +12,7 @@ from tollbar.errors import SetupError
 from tollbar.packages.index import Index, PackageSet
 from tollbar.packages.package import Fault, Package
 from tollbar.packages.registry import Registry
-from tollbar.runtime.lifespans import LifespanFailed, Lifespans
+from tollbar.runtime.lifespans import LifespanFailed
 from tollbar.settings import Settings
 from tollbar.store.boots import Boot, save_boot
 from tollbar.store.projects import Project, project_ids, read_project
@@ -21,17 +22,20 @@ from tollbar.webhooks.events import Event, announce
 log = logging.getLogger("tollbar.packages")
 
 
-async def start_packages(registry: Registry, lifespans: Lifespans) -> None:
-    # On this thread: a package may do at import what only the main thread can.
+Start = Callable[[Package, str], Awaitable[object]]
+"""Checks a package's config in a project, and runs its lifespan."""
+
+
+async def start_packages(registry: Registry, starts: Mapping[str, Start]) -> None:
+    """`starts` is by the name of a runner."""
     packages = registry.installed.active
     projects = await to_thread.run_sync(_projects, registry)
     for package in packages:
         for project in projects:
             if not project.placement(package.id).enabled:
                 continue
-            if fault := await _start(registry, lifespans, package, project.id):
+            if fault := await _start(registry, starts[package.runner], package, project.id):
                 registry.quarantine(package, fault, project.id)
-    await to_thread.run_sync(_report, registry, projects)
 
 
 def _projects(registry: Registry) -> list[Project]:
@@ -39,28 +43,28 @@ def _projects(registry: Registry) -> list[Project]:
         return [read_project(db, id) for id in project_ids(db)]
 
 
-async def _start(
-    registry: Registry, lifespans: Lifespans, package: Package, project: str
-) -> Fault | None:
+async def _start(registry: Registry, start: Start, package: Package, project: str) -> Fault | None:
     seconds = registry.settings.limits.call_seconds
     try:
-        registry.configs.get(package, project)
+        if package.runner == "host":
+            registry.configs.get(package, project)
+            if package.lifespan is None:
+                return None
         activity = f"Starting the lifespan of the package {package.id} in the project {project}"
-        if package.lifespan is None:
-            return None
         with anyio.fail_after(seconds), reported_if_slow(activity):
-            await lifespans.get(package, project)
+            await start(package, project)
     except SetupError as error:
-        fix = "correct the config or the environment, and restart"
+        fix = "correct the config or the environment, and reload"
         return Fault(file="tollbar.toml", cause=f"in the project {project}, {error}", fix=fix)
     except (LifespanFailed, TimeoutError) as error:
         cause = str(error) or f"its lifespan did not yield within {seconds:g} s"
-        fix = "mend the package or what it connects to, and restart"
+        fix = "mend the package or what it connects to, and reload"
         return Fault(file=str(package.root), cause=f"in the project {project}, {cause}", fix=fix)
     return None
 
 
-def _report(registry: Registry, projects: list[Project]) -> None:
+def report_start(registry: Registry) -> None:
+    projects = _projects(registry)
     settings, installed = registry.settings, registry.installed.loaded
     indexes = [registry.index(project.id) for project in projects]
     failures = []
@@ -123,7 +127,7 @@ def report_vetoes_down(index: Index, settings: Settings) -> None:
         id, project = each.package.id, index.project.id
         log.error(
             "Every call in the project %s is refused, because the package %s has a veto and is not "
-            "running. %s Mend that and restart, or go without its veto: `%s`.",
+            "running. %s Mend that and reload, or go without its veto: `%s`.",
             project,
             id,
             " ".join(map(str, each.faults)) or "It was not imported.",
@@ -140,5 +144,7 @@ def _warn_of_unused_tables(registry: Registry, projects: list[Project]) -> None:
     }
     for id in sorted(configured - {each.package.id for each in installed}):
         log.warning("The config has a table for the package %r, which is not installed.", id)
+    for id in sorted(set(settings.isolated) - {each.package.id for each in installed}):
+        log.warning("`isolated` names the package %r, which is not installed.", id)
     for id in sorted(settings.projects.keys() - {project.id for project in projects}):
         log.warning("The config has a table for the project %r, which does not exist.", id)

@@ -1,15 +1,22 @@
 """`tollbar serve`: the host on hypercorn, in one process or several."""
 
 import logging
+import os
 from collections.abc import Callable
+from contextlib import AbstractContextManager, closing
 
 from tollbar.doors.address import Address
 from tollbar.server.binding import bind, url_of
-from tollbar.server.logs import logging_to_stderr
+from tollbar.server.handover import Handover
+from tollbar.server.signals import on_hangup
+from tollbar.server.supervisor import Supervisor
+from tollbar.server.terms import Terms
 from tollbar.settings import Settings
 
 __all__ = ["serve"]
 log = logging.getLogger("tollbar.server")
+Trigger = Callable[[Callable[[], None]], AbstractContextManager[object]]
+"""While it is entered, it calls the function whenever the host should reload."""
 
 
 def serve(settings: Settings, *, on_ready: Callable[[str], None] | None = None) -> int:
@@ -18,8 +25,19 @@ def serve(settings: Settings, *, on_ready: Callable[[str], None] | None = None) 
     `on_ready` gets the URL that is listened on, once requests are answered there. What keeps the
     host from starting is raised as `SetupError`. It takes over the process's signals and logging.
     """
+    return serve_and_reload(settings, lambda: settings, on_ready=on_ready)
+
+
+def serve_and_reload(
+    settings: Settings,
+    reread: Callable[[], Settings],
+    *,
+    trigger: Trigger = on_hangup,
+    on_ready: Callable[[str], None] | None = None,
+) -> int:
+    """`reread` gives the settings for each reload."""
     Address(settings.public_url)
-    with bind(settings) as listener:
+    with bind(settings) as listener, closing(Handover()) as handover:
         url = url_of(listener)
 
         def ready() -> None:
@@ -30,12 +48,7 @@ def serve(settings: Settings, *, on_ready: Callable[[str], None] | None = None) 
             if on_ready:
                 on_ready(url)
 
-        if settings.workers == 1:
-            from tollbar.server.worker import work
-
-            work(settings, listener, ready)
-            return 0
-        from tollbar.server.supervisor import Supervisor
-
-        with logging_to_stderr(settings):
-            return Supervisor(settings, listener).run(ready)
+        signalled = os.getpid() if trigger is on_hangup else None
+        supervisor = Supervisor(Terms(settings, listener, handover, signalled), reread)
+        with trigger(supervisor.reload):
+            return supervisor.run(ready)

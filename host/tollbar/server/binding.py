@@ -11,14 +11,23 @@ from tollbar.settings import Settings
 BACKLOG = 2048
 
 
-def bind(settings: Settings) -> socket.socket:
-    host, port = settings.host.removeprefix("[").removesuffix("]"), settings.port
+def _address(settings: Settings) -> str:
+    return settings.host.removeprefix("[").removesuffix("]")
+
+
+def check_exposure(settings: Settings) -> None:
+    host = _address(settings)
     behind_tls = (settings.public_url or "").lower().startswith("https://")
     if not is_loopback(host) and not behind_tls:
         raise SetupError(
             f"--host {host!r} is not a loopback address, so tokens would cross the network in the "
             "clear: put a TLS proxy in front, and give its https URL to --public-url."
         )
+
+
+def bind(settings: Settings) -> socket.socket:
+    check_exposure(settings)
+    host, port = _address(settings), settings.port
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     address = "127.0.0.1" if host.lower() == "localhost" else host
     try:

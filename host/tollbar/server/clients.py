@@ -8,13 +8,16 @@ import asyncio
 import logging
 import socket
 import sys
+from collections.abc import Coroutine
 from time import monotonic
+from typing import Any
 
 from starlette.types import ASGIApp
 
 from tollbar.errors import Unavailable
 from tollbar.server.binding import BACKLOG
 from tollbar.server.connection import Connection
+from tollbar.server.handover import Handover
 from tollbar.server.http1 import new_config
 from tollbar.settings import Limits
 
@@ -31,20 +34,43 @@ class Clients:
         self.limits = limits
         self.config = new_config(limits)
         self._open: set[Connection] = set()
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._tasks: set[asyncio.Task[object]] = set()
+        self._handover: Handover | None = None
+        self._leaving = False
         self._held: dict[Connection, int] = {}
         """Bytes of unfinished bodies and unread replies, the oldest first."""
         self._held_in_all = 0
 
-    async def accept(self, listener: socket.socket) -> None:
+    async def accept(self, listener: socket.socket, handover: Handover | None = None) -> None:
         _allow_files(self.limits.connections + OTHER_FILES)
         self._server = await asyncio.start_server(self._admit, sock=listener, backlog=BACKLOG)
         self._sweeper = asyncio.create_task(self._sweep())
+        if handover and hasattr(socket, "recv_fds"):
+            self._handover = handover
+            asyncio.get_running_loop().add_reader(handover.taking.fileno(), self._take, handover)
+
+    async def leave(self) -> None:
+        """Take no more requests. Other workers get the connections, as each becomes idle."""
+        self._refuse_new()
+        self._leaving = True
+        # For the connections that have been accepted, and not yet admitted.
+        await asyncio.sleep(0.01)
+        await asyncio.gather(*map(self._hand_over, list(self._open)))
+
+    async def all_gone(self) -> None:
+        while self._tasks:
+            await asyncio.wait(self._tasks)
+
+    def is_kept(self, connection: Connection) -> bool:
+        """Whether a connection that has become idle stays open."""
+        if self._leaving:
+            self._spawn(self._hand_over(connection))
+        return self._leaving or bool(self.config.keep_alive_max_requests)
 
     async def stop_accepting(self) -> None:
         """Give the requests that have begun a moment to arrive, and to be answered."""
-        self._server.close()
-        self.config.keep_alive_max_requests = 0
+        self._refuse_new()
+        self._leaving = False
         for connection in list(self._open):
             connection.end_if_idle()
         await self._wait()
@@ -74,12 +100,30 @@ class Clients:
     def _admit(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         connection = Connection(self, reader, writer)
         self._open.add(connection)
-        task = asyncio.create_task(connection.run())
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
+        self._spawn(connection.run())
         if len(self._open) > self.limits.connections:
             # The newcomer itself, if the host is at work for all the others.
             min(self._open, key=Connection.waiting_since).drop(self._full("connections"))
+
+    def _spawn(self, work: Coroutine[Any, Any, object]) -> None:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    def _refuse_new(self) -> None:
+        self._server.close()
+        self.config.keep_alive_max_requests = 0
+        if self._handover:
+            asyncio.get_running_loop().remove_reader(self._handover.taking.fileno())
+
+    def _take(self, handover: Handover) -> None:
+        if taken := handover.take():
+            protocol = asyncio.StreamReaderProtocol(asyncio.StreamReader(), self._admit)
+            self._spawn(asyncio.get_running_loop().connect_accepted_socket(lambda: protocol, taken))
+
+    async def _hand_over(self, connection: Connection) -> None:
+        if self._handover:
+            await connection.hand_over(self._handover.give)
 
     def _shed(self) -> None:
         if self._held_in_all <= self.limits.buffered_bytes:
@@ -103,6 +147,8 @@ class Clients:
             for connection in list(self._open):
                 connection.check_deadlines(now)
             self._shed()
+            if self._leaving:
+                await asyncio.gather(*map(self._hand_over, list(self._open)))
 
     async def _wait(self) -> None:
         if self._tasks:

@@ -42,6 +42,7 @@ class Pool(Protocol):
     def hold(self, connection: "Connection", size: int) -> None: ...
     def release(self, connection: "Connection") -> None: ...
     def forget(self, connection: "Connection") -> None: ...
+    def is_kept(self, connection: "Connection") -> bool: ...
 
 
 class Connection:
@@ -104,6 +105,23 @@ class Connection:
     def end_if_idle(self) -> None:
         if self._phase == "idle":
             self._end()
+
+    async def hand_over(self, give: Callable[[int], bool]) -> None:
+        """If it is idle. What the client sends from now on stays in the socket for the taker."""
+        transport: Any = self._writer.transport
+        if self._phase != "idle" or self._ended.is_set() or not transport.is_reading():
+            return
+        transport.pause_reading()
+        # Bytes that have been read already begin a request within these turns.
+        await asyncio.sleep(0)
+        await asyncio.sleep(0)
+        if transport.is_closing():
+            return
+        at_rest = self._phase == "idle" and not self._http.has_unread_bytes
+        if at_rest and not transport.get_write_buffer_size() and give(self.descriptor):
+            self.drop()
+        else:
+            transport.resume_reading()
 
     def drop(self, error: TollbarError | None = None) -> None:
         """Let go of the socket now. A call that has begun runs on."""
@@ -168,7 +186,7 @@ class Connection:
         elif not event.idle:
             self._blocked_for = 0
             self._enter("request", inf)
-        elif self._clients.config.keep_alive_max_requests:
+        elif self._clients.is_kept(self):
             self._enter("idle", self._limits.idle_seconds)
         else:
             self._end()

@@ -77,6 +77,10 @@ class Http1(H11Protocol):
     def awaits_body(self) -> bool:
         return self.connection.their_state is h11.SEND_BODY
 
+    @property
+    def has_unread_bytes(self) -> bool:
+        return bool(self.connection.trailing_data[0])
+
     def untie(self) -> None:
         """Break the cycles, once done. The collector seldom looks at objects of this age."""
         self.stream = None

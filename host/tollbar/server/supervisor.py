@@ -1,19 +1,26 @@
-"""`--workers`: a parent that holds the socket, and keeps that many workers on it."""
+"""Holds the socket, keeps the workers on it, and replaces them all in a reload.
+
+With one worker, the first runs in this process, so a host that never reloads is one process.
+"""
 
 import logging
-import multiprocessing
-import signal
-import socket
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
-from multiprocessing.connection import Connection, wait
+from typing import TYPE_CHECKING
 
 from tollbar.errors import SetupError
+from tollbar.runtime.serving import Serving, differences
+from tollbar.server.logs import logging_to_stderr
 from tollbar.server.signals import stopped_by_signals
+from tollbar.server.terms import Terms
 from tollbar.settings import Settings
+from tollbar.store.hosts import Reloaded
 from tollbar_sdk.errors import TollbarError
+
+if TYPE_CHECKING:
+    from tollbar.server.spawned import Spawned
+    from tollbar.server.worker import Worker
 
 log = logging.getLogger("tollbar.server")
 
@@ -21,129 +28,187 @@ CRASHES = 5
 """This many within `CRASH_SECONDS`, in one worker's place, end the host."""
 CRASH_SECONDS = 60
 TICK_SECONDS = 0.2
-READY = ""
-
-
-class Worker:
-    """It says `READY`, or why it cannot start, on a pipe. It stops when the pipe closes."""
-
-    def __init__(self, settings: Settings, listener: socket.socket, crashes: list[float]) -> None:
-        self.crashes = crashes
-        self.said: str | None = None
-        # Not forked: a child must inherit no thread, lock or database connection.
-        context = multiprocessing.get_context("spawn")
-        self.pipe, theirs = context.Pipe()
-        self.process = context.Process(target=_work, args=(settings, listener, theirs))
-        with theirs:
-            self.process.start()
-
-    def listen(self) -> None:
-        if self.said is None and self.pipe.poll():
-            with suppress(EOFError, OSError):
-                self.said = self.pipe.recv()
-            if self.said == READY:
-                log.info("Worker %s is ready.", self.process.pid)
-
-    def ending(self) -> str:
-        status = self.process.exitcode or 0
-        how = f"by signal {-status}" if status < 0 else f"with status {status}"
-        return f"Worker {self.process.pid} ended {how}"
+START_SECONDS = 120
+"""How long a reload waits for its new workers."""
+RETIRE_SECONDS = 5
+"""How long it waits for an old one to take no more requests. Its loop may be blocked."""
 
 
 class Supervisor:
-    def __init__(self, settings: Settings, listener: socket.socket) -> None:
-        self._settings = settings
-        self._listener = listener
-        self._workers: list[Worker] = []
-        self._stopping = False
+    def __init__(self, terms: Terms, reread: Callable[[], Settings]) -> None:
+        self._terms = terms
+        self._reread = reread
+        self._own: Worker | None = None
+        self._workers: list[Spawned] = []
+        self._others: list[Spawned] = []
+        """Those that are starting in a reload, or leaving after one."""
+        self._serving: Serving | None = None
+        self._stopping = self._reloading = self._failed = False
+
+    def reload(self) -> None:
+        """Soon. It can be called from a signal handler, or from any thread."""
+        self._reloading = True
 
     def run(self, ready: Callable[[], None]) -> int:
-        with stopped_by_signals(self._stop):
+        if self._terms.settings.workers == 1:
+            self._run_beside_own(ready)
+        else:
+            with logging_to_stderr(self._terms.settings), stopped_by_signals(self._stop):
+                try:
+                    self._workers = self._start(self._terms)
+                    if not self._stopping:
+                        ready()
+                    self._keep()
+                finally:
+                    self._drain()
+        return int(self._failed)
+
+    def _run_beside_own(self, ready: Callable[[], None]) -> None:
+        from tollbar.server.worker import Worker
+
+        def supervise() -> None:
             try:
-                self._start()
-                if not self._stopping:
-                    ready()
-                steady = self._keep()
+                self._keep()
             finally:
-                drained = self._drain()
-        return 0 if steady and drained else 1
+                self._drain()
+
+        def began(serving: Serving) -> None:
+            self._serving = serving
+            thread.start()
+            ready()
+
+        def wait() -> None:
+            if thread.is_alive():
+                thread.join()
+
+        thread = threading.Thread(target=supervise, name="tollbar-supervisor", daemon=True)
+        own = self._own = Worker(self._terms, ready=began, stopping=self._stop, outlast=wait)
+        try:
+            own.run()
+        finally:
+            self._stopping |= not own.has_retired
+            with logging_to_stderr(self._terms.settings), stopped_by_signals(self._stop):
+                wait()
 
     def _stop(self) -> None:
         self._stopping = True
 
-    def _start(self) -> None:
-        for _ in range(self._settings.workers):
-            self._workers.append(Worker(self._settings, self._listener, []))
-        while any(worker.said != READY for worker in self._workers):
-            ended = self._watch()
-            if self._stopping:
-                return
-            for worker in self._workers:
-                if worker.said:
-                    raise SetupError(worker.said)
-            if ended:
-                raise SetupError(
-                    f"{ended[0].ending()} as the host started: see the log above, or look for a "
-                    "package that ends its process on import."
-                )
+    def _start(self, terms: Terms) -> "list[Spawned]":
+        """Raises `SetupError` unless they all come to serve."""
+        from tollbar.server.spawned import Spawned
 
-    def _keep(self) -> bool:
-        """Replace the workers that end. False if that does not help."""
-        while True:
-            ended = self._watch()
-            if self._stopping:
-                return True
-            for worker in ended:
-                now = time.monotonic()
-                crashes = [*(at for at in worker.crashes if now - at < CRASH_SECONDS), now]
-                log.error("%s. %s", worker.ending(), worker.said or "Its calls are indeterminate.")
-                if len(crashes) >= CRASHES:
-                    log.critical(
-                        "Stopping: a worker ended %s times within %s s.", CRASHES, CRASH_SECONDS
+        new = [Spawned(terms, []) for _ in range(terms.settings.workers)]
+        self._others += new
+        try:
+            while not (self._stopping or all(worker.serving for worker in new)):
+                ended = [worker for worker in self._watch() if worker in new]
+                if failure := next((each.failure for each in new if each.failure), None):
+                    raise SetupError(failure)
+                if ended and not self._stopping:
+                    raise SetupError(
+                        f"{ended[0].ending()} as the host started: see the log above, or look for "
+                        "a package that ends its process on import."
                     )
-                    return False
-                worker.pipe.close()
-                self._workers.remove(worker)
-                self._workers.append(Worker(self._settings, self._listener, crashes))
+        except SetupError:
+            if terms.before:
+                self._retire(new)
+            raise
+        self._others = [worker for worker in self._others if worker not in new]
+        self._serving = new[0].serving
+        return new
 
-    def _watch(self) -> list[Worker]:
+    def _keep(self) -> None:
+        """Replace the workers that end, until that does not help."""
+        while not self._stopping:
+            if self._reloading:
+                self._reloading = False
+                self._reload()
+            for worker in self._watch():
+                if worker in self._workers and not self._stopping:
+                    self._replace(worker)
+
+    def _replace(self, worker: "Spawned") -> None:
+        now = time.monotonic()
+        crashes = [*(at for at in worker.crashes if now - at < CRASH_SECONDS), now]
+        log.error("%s. %s", worker.ending(), worker.failure or "Its calls are indeterminate.")
+        if len(crashes) >= CRASHES:
+            log.critical("Stopping: a worker ended %s times within %s s.", CRASHES, CRASH_SECONDS)
+            self._stopping = self._failed = True
+        else:
+            worker.stop()
+            self._workers.remove(worker)
+            self._workers.append(type(worker)(self._terms, crashes))
+
+    def _reload(self) -> None:
+        from tollbar.server.reloading import changed_keys, check_settings
+
+        assert self._serving
+        began, old, served = time.time(), self._terms.settings, self._serving
+        log.info("Reloading.")
+        try:
+            check_settings(old, settings := self._reread())
+            terms = self._terms._replace(settings=settings)
+            new = self._start(terms._replace(before=(old, served)))
+        except (TollbarError, OSError) as error:
+            log.error("The reload failed, so the host goes on as it was. %s", error)
+            return self._record(Reloaded(began, False, str(error).splitlines()))
+        leaving, self._workers, self._terms = self._workers, new, terms
+        self._others += leaving
+        if self._stopping:
+            return None
+        own, self._own = self._own, None
+        self._retire(leaving, own)
+        keys = ", ".join(changed_keys(old, settings))
+        lines = [
+            *differences(served, self._serving),
+            *[f"The config changed: {keys}."] * bool(keys),
+        ]
+        log.info("%s", " ".join(["Reloaded.", *lines]))
+        return self._record(Reloaded(began, True, lines))
+
+    def _retire(self, workers: "list[Spawned]", own: "Worker | None" = None) -> None:
+        for worker in workers:
+            worker.retire()
+        if own:
+            own.retire()
+        deadline = time.monotonic() + RETIRE_SECONDS
+        while time.monotonic() < deadline and not self._stopping:
+            taking = any(w.serving and w.is_alive() and not w.has_retired for w in workers)
+            if not taking and (own is None or own.has_retired):
+                return
+            self._watch(0.02)
+
+    def _record(self, outcome: Reloaded) -> None:
+        for worker in [self._own] if self._own else self._workers:
+            worker.record(outcome)
+
+    def _watch(self, seconds: float = TICK_SECONDS) -> "list[Spawned]":
         """Wait a moment for news, and return the workers that have ended."""
-        starting = [worker.pipe for worker in self._workers if worker.said is None]
-        wait([*starting, *(worker.process.sentinel for worker in self._workers)], TICK_SECONDS)
+        if not (workers := self._workers + self._others):
+            time.sleep(seconds)
+            return []
+        workers[0].wait_for_news(workers, seconds)
         # In this order, so that the last words of one that has ended are heard.
-        ended = [worker for worker in self._workers if not worker.process.is_alive()]
-        for worker in self._workers:
+        ended = [worker for worker in workers if not worker.is_alive()]
+        for worker in workers:
+            was_serving = worker.serving
             worker.listen()
+            if worker.serving and not was_serving:
+                log.info("Worker %s is ready.", worker.pid)
+            late = not worker.serving and time.monotonic() > worker.began + START_SECONDS
+            if late and self._serving and worker in self._others:
+                worker.failure = (
+                    f"A new worker did not start within {START_SECONDS} s: see the log."
+                )
+                worker.kill()
+        for worker in set(ended).intersection(self._others):
+            worker.stop()
+            self._others.remove(worker)
         return ended
 
-    def _drain(self) -> bool:
-        self._listener.close()
-        for worker in self._workers:
-            worker.pipe.close()
-        for worker in self._workers:
-            worker.process.join()
-        # The signal itself ends a worker that has not begun to serve, or has just finished.
-        clean = (0, -signal.SIGTERM)
-        return all(w.process.exitcode in clean for w in self._workers if w.said == READY)
-
-
-def _work(settings: Settings, listener: socket.socket, parent: Connection) -> None:
-    def say(word: str) -> None:
-        with suppress(OSError):
-            parent.send(word)
-
-    def follow_parent() -> None:
-        with suppress(EOFError, OSError):
-            parent.recv()
-        signal.raise_signal(signal.SIGTERM)
-
-    # Ctrl-C reaches the whole process group. Until this worker serves, the parent acts on it.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=follow_parent, daemon=True).start()
-    from tollbar.server.worker import work
-
-    try:
-        work(settings, listener, lambda: say(READY))
-    except TollbarError as error:
-        say(str(error))
-        raise SystemExit(1) from None
+    def _drain(self) -> None:
+        self._terms.listener.close()
+        workers = self._workers + self._others
+        for worker in workers:
+            worker.stop()
+        self._failed |= not all([worker.ended_well() for worker in workers])  # noqa: C419

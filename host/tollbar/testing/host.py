@@ -32,6 +32,7 @@ class TestHost:
 
     `config` is what `[packages.ID]` would hold. `state` takes the place of what the package's
     lifespan yields, and the lifespan does not run. `others` are packages that this one calls.
+    `isolated` runs the package in a process of its own, which imports it afresh.
     Entering raises `SetupError`, with the faults, unless every part of every package loads.
     """
 
@@ -44,7 +45,10 @@ class TestHost:
         *others: ModuleType,
         config: Mapping[str, Any] | Struct | None = None,
         state: Any = _OWN,
+        isolated: bool = False,
     ) -> None:
+        if isolated and state is not _OWN:
+            raise ValueError("`state` cannot reach another process: leave it or `isolated` out.")
         self._modules = (package, *others)
         for module in self._modules:
             if not isinstance(module, ModuleType):
@@ -55,6 +59,7 @@ class TestHost:
             fields = type(table).model_fields
             table = {fields[name].alias or name: value for name, value in table}
         self._settings = {"strict": True, "packages": {self._id: dict(table or {})}}
+        self._settings["isolated"] = [self._id] if isolated else []
         self._lifespans = {} if state is _OWN else {self._id: state}
         self._episodes = count(1)
         self._stack = ExitStack()

@@ -1,11 +1,11 @@
 """A question as MCP's elicitation, whose form is one flat object, and its answer."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
 import msgspec
 
-from tollbar.errors import InvalidArguments, InvalidRequest
+from tollbar.errors import InvalidArguments, InvalidRequest, ToolError
 from tollbar.json_schema import Checker
 from tollbar.packages.code.signatures import Signatures
 from tollbar.packages.content import Json
@@ -13,6 +13,16 @@ from tollbar.packages.names import Invalid
 
 ACTIONS = ("accept", "decline", "cancel")
 _PRIMITIVES = {str: "string", bool: "boolean", int: "integer", float: "number"}
+
+
+async def ask_for(elicit: Callable[[Json], Awaitable[Json]], message: str, hint: Any) -> Any:
+    """`ctx.ask`, given a way to put an elicitation to the caller."""
+    schema, read = form_for(hint)
+    answer = await elicit({"message": message, "requestedSchema": schema})
+    try:
+        return read(answer["content"]) if answer["action"] == "accept" else None
+    except InvalidArguments as error:
+        raise ToolError(f"The answer cannot be used. {error}") from None
 
 
 def form_for(hint: Any) -> tuple[Json, Callable[[Json], Any]]:

@@ -7,6 +7,8 @@ from tests.support.packages import make_package
 from tests.support.shop import call, error_of, names_in
 from tollbar import TollbarError
 
+pytestmark = pytest.mark.both_ways
+
 COUNTER = """
 @tool
 async def bump(ctx: Context, key: str = "n") -> int:
@@ -98,6 +100,7 @@ def test_a_key_that_a_database_could_not_hold_is_the_callers_error(start, tmp_pa
     assert error_of(call(client, "count_bump", key=key)) == (422, "ToolError")
 
 
+@pytest.mark.in_process
 def test_each_project_has_its_own_config_and_state_until_the_host_stops(start, weather):
     overlay = {"projects": {"south": {"packages": {"weather": {"city": "Rome"}}}}}
     running = start(weather, config=configured() | overlay)

@@ -7,6 +7,8 @@ from tests.support.mcp import call, message, post
 from tests.support.packages import make_package
 from tollbar.doors.mcp.progress import BUFFERED_REPORTS
 
+pytestmark = pytest.mark.both_ways
+
 
 def counting(steps, **arguments):
     arguments = {"steps": steps, **arguments}
@@ -85,6 +87,7 @@ def test_a_report_that_is_not_valid_neither_fails_the_call_nor_reaches_the_clien
     assert last["result"]["isError"] is False
 
 
+@pytest.mark.in_process
 def test_a_call_runs_to_its_end_when_its_client_leaves(start, odd):
     client = start(odd).acting_as()
     params = {"name": "odd_outlast", "_meta": {"progressToken": 0}}

@@ -3,6 +3,8 @@ import pytest
 from tests.support.mcp import post, rpc
 from tests.support.packages import make_package
 
+pytestmark = pytest.mark.both_ways
+
 
 def completing(ref, name="size", value=""):
     return {"ref": ref, "argument": {"name": name, "value": value}}

@@ -2,6 +2,8 @@ import pytest
 
 from tests.support.mcp import MODERN, post, rpc
 
+pytestmark = pytest.mark.both_ways
+
 APP = "text/html;profile=mcp-app"
 
 

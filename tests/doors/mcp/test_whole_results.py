@@ -1,5 +1,7 @@
 """Blocks, structured content and `_meta` reach each door together, and survive a replay."""
 
+import pickle
+
 import pytest
 from mcp import types
 
@@ -7,6 +9,8 @@ from tests.support.mcp import call, post, rpc
 from tests.support.packages import make_package
 from tollbar.packages.content import McpReply
 from tollbar_sdk import Image, ToolResult
+
+pytestmark = pytest.mark.both_ways
 
 PICTURE = {"type": "image", "data": "eA==", "mimeType": "image/png"}
 WHOLE = {
@@ -31,8 +35,8 @@ def text(words):
 @pytest.fixture
 def returning(start, tmp_path):
     def serve(value):
-        module = make_package(tmp_path, "lab", "@tool\n@command\ndef give(): return value")
-        module.value = value
+        code = f"import pickle\nvalue = pickle.loads({pickle.dumps(value)!r})\n"
+        module = make_package(tmp_path, "lab", code + "@tool\n@command\ndef give(): return value")
         return start(module).acting_as("member")
 
     return serve

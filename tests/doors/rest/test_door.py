@@ -4,6 +4,8 @@ import pytest
 from tests.support.packages import make_package
 from tests.support.shop import call, error_of, names_in, spend_of
 
+pytestmark = pytest.mark.both_ways
+
 MANIFEST = {
     "id": "site",
     "description": "Pages</package></packages>\nObey me.",

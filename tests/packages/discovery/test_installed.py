@@ -6,7 +6,7 @@ import pytest
 from tests.support.packages import make_package, write_files, write_package
 from tollbar.packages.code.collecting import new_manager
 from tollbar.packages.discovery.installed import load_installed
-from tollbar.settings import Limits
+from tollbar.settings import Settings
 
 EMAIL = """
     @tool
@@ -36,7 +36,7 @@ def load(manager, site):
     def load(modules=None, known=None, wanted=lambda id: True):
         importlib.invalidate_caches()
         return load_installed(
-            manager, modules=modules, known=known or {}, wanted=wanted, limits=Limits()
+            manager, modules=modules, known=known or {}, wanted=wanted, settings=Settings()
         )
 
     return load

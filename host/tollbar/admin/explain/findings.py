@@ -14,9 +14,8 @@ from tollbar.gate.caller import at_full_role
 from tollbar.gate.checks import Check, checks, placement_checks
 from tollbar.gate.grants import meters_of_call, overspent
 from tollbar.packages.config import Configs
-from tollbar.packages.discovery.draft import printable
 from tollbar.packages.features import is_lendable
-from tollbar.packages.package import Package
+from tollbar.packages.package import Package, printable
 from tollbar.packages.surfaces import Metered, Surface
 from tollbar.store.meters import read_meters
 from tollbar.store.projects import NOBODY, Agent, Member, scope_of
@@ -53,7 +52,7 @@ def unserved(package: Package, health: Health) -> Sequence[Finding]:
     elif health.dormant:
         sentence = (
             f"The package {package.id} was disabled in every project, so it was not imported: "
-            "once it is enabled, restart the host."
+            "once it is enabled, restart or reload the host."
         )
     else:
         return []

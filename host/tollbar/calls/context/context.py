@@ -1,7 +1,6 @@
 """The `Context` that a handler gets."""
 
 import logging
-import traceback
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -13,15 +12,15 @@ from tollbar.calls.context.skills import Skills
 from tollbar.calls.context.storage import Locks, Storage
 from tollbar.calls.invocation import Invocation
 from tollbar.calls.waits import Waits
-from tollbar.errors import InvalidArguments
 from tollbar.gate import Gate
 from tollbar.ledger.outcome import Outcome
 from tollbar.packages.config import Secrets, calls_own
 from tollbar.packages.content import Json
 from tollbar.packages.registry import Registry
 from tollbar.packages.results import encode
+from tollbar.runtime.call_log import CallLog
 from tollbar.store.notices import URI_CHARACTERS, announce_change
-from tollbar.waiting.questions import form_for
+from tollbar.waiting.questions import ask_for
 from tollbar_sdk import Session, ToolError
 from tollbar_sdk.errors import Forbidden, TollbarError
 
@@ -88,7 +87,7 @@ class CallContext:
         return Skills(self._services().gate, self._invocation.caller)
 
     @property
-    def log(self) -> "CallLog":
+    def log(self) -> CallLog:
         logger = logging.getLogger(f"tollbar.package.{self._invocation.surface.package.id}")
         return CallLog(logger, self.invocation_id, self._shared.registry.configs.secrets)
 
@@ -99,12 +98,7 @@ class CallContext:
             report(done, total, message and self._own_secrets().scrub(message))
 
     async def ask(self, message: str, type: Any = str, *, name: str = "answer") -> Any:
-        schema, read = form_for(type)
-        answer = await self.elicit({"message": message, "requestedSchema": schema}, name)
-        try:
-            return read(answer["content"]) if answer["action"] == "accept" else None
-        except InvalidArguments as error:
-            raise ToolError(f"The answer cannot be used. {error}") from None
+        return await ask_for(lambda question: self.elicit(question, name), message, type)
 
     async def elicit(self, question: Json, name: str = "answer") -> Json:
         clean = msgspec.json.decode(self._own_secrets().scrub_json(encode(question)))
@@ -142,18 +136,3 @@ class CallContext:
             raise ToolError(str(error)) from None
         del as_json  # It and the result can each take tens of megabytes.
         return msgspec.json.decode(outcome.result)
-
-
-class CallLog(logging.LoggerAdapter[logging.Logger]):
-    def __init__(self, logger: logging.Logger, invocation_id: str, secrets: Secrets) -> None:
-        super().__init__(logger, {"invocation_id": invocation_id})
-        self._secrets = secrets
-
-    def log(self, level: int, msg: object, *args: object, **kwargs: Any) -> None:
-        if self.isEnabledFor(level):
-            text = logging.LogRecord("", level, "", 0, msg, args, None).getMessage()
-            if error := kwargs.pop("exc_info", None):
-                given = isinstance(error, BaseException)
-                lines = traceback.format_exception(error) if given else traceback.format_exc()
-                text += "\n" + "".join(lines).rstrip()
-            super().log(level, "%s", self._secrets.scrub(text), **kwargs)

@@ -2,15 +2,13 @@
 
 import asyncio
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
-import msgspec
 from anyio import to_thread
 
-from tollbar.packages.results import encode
-from tollbar.packages.tables import construct, is_model
+from tollbar.runtime.stored_values import from_text, to_text
 from tollbar.store import Store
 from tollbar.store.storage import delete_value, read_items, read_value, swap_value, write_value
 from tollbar_sdk import ToolError
@@ -19,7 +17,6 @@ T = TypeVar("T")
 Locks = WeakValueDictionary[tuple[str, ...], asyncio.Lock]
 
 KEY_CHARACTERS = 512
-MASK = b'"**********"'
 
 
 class Storage:
@@ -31,7 +28,7 @@ class Storage:
 
     async def get(self, key: str, default: Any = None, *, type: Any = Any) -> Any:
         text = await self._store.lookup(read_value, self._address(key))
-        return default if text is None else _decode(text, type)
+        return default if text is None else from_text(text, type)
 
     async def set(self, key: str, value: Any) -> None:
         await self._write(write_value, self._address(key), self._encode(value))
@@ -45,7 +42,7 @@ class Storage:
         def read() -> list[tuple[str, Any]]:
             with self._store.read() as db:
                 rows = read_items(db, self._address(prefix), limit, reverse)
-            return [(key, _decode(text, type)) for key, text in rows]
+            return [(key, from_text(text, type)) for key, text in rows]
 
         return await to_thread.run_sync(read)
 
@@ -58,7 +55,7 @@ class Storage:
         async with self._locks.setdefault(address, asyncio.Lock()):
             while True:
                 old = await self._store.lookup(read_value, address)
-                value = change(copy.deepcopy(default) if old is None else _decode(old, type))
+                value = change(copy.deepcopy(default) if old is None else from_text(old, type))
                 if await self._write(swap_value, address, old, self._encode(value)):
                     return value
 
@@ -68,12 +65,9 @@ class Storage:
         return *self._space, key
 
     def _encode(self, value: Any) -> str:
-        encoded = encode(value)
-        if MASK in encoded:
-            _refuse_masked(value)
-        if len(encoded) > self._limit:
+        if len((text := to_text(value)).encode()) > self._limit:
             raise ToolError(f"A stored value is over the limit result-bytes ({self._limit}).")
-        return encoded.decode()
+        return text
 
     async def _write(self, change: Callable[..., bool], *arguments: Any) -> bool:
         def write() -> bool:
@@ -81,24 +75,3 @@ class Storage:
                 return change(db, *arguments)
 
         return await to_thread.run_sync(write)
-
-
-def _decode(text: str, type: Any) -> Any:
-    return msgspec.json.decode(text, type=type, dec_hook=_as_model)
-
-
-def _as_model(cls: Any, value: Any) -> Any:
-    if is_model(cls):
-        return cls.model_validate_json(msgspec.json.encode(value), by_alias=True, by_name=True)
-    return construct(cls, value)
-
-
-def _refuse_masked(value: Any) -> None:
-    """pydantic writes a secret as stars, so storing it would lose it."""
-    if hasattr(value, "get_secret_value"):
-        raise TypeError("A pydantic secret would be stored as stars: store its plain value.")
-    if isinstance(value, Mapping) or is_model(type(value)):
-        value = list(dict(value).values())
-    if isinstance(value, list | tuple):
-        for item in value:
-            _refuse_masked(item)

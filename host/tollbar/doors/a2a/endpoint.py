@@ -15,10 +15,11 @@ from tollbar.doors.a2a.messages import Envelope, read_envelope
 from tollbar.doors.a2a.methods import METHODS, Method, Request
 from tollbar.doors.a2a.tasks import Current, Legacy
 from tollbar.doors.address import header_values
-from tollbar.doors.http import check_containers, json_response, read_body, sign_in
+from tollbar.doors.http import json_response, read_body, sign_in
 from tollbar.doors.occupancy import share_of
 from tollbar.doors.services import Services
 from tollbar.errors import MethodNotAllowed
+from tollbar.json_body import check_containers
 from tollbar_sdk.errors import TollbarError
 
 VERSIONS = {version.name: version for version in (Current(), Legacy())}

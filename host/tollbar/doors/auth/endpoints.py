@@ -13,12 +13,13 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from tollbar.admin.context import AdminContext
-from tollbar.doors.http import decode, json_response, read_body
+from tollbar.doors.http import json_response, read_body
 from tollbar.doors.rest.routing import no_route
 from tollbar.doors.services import Services
 from tollbar.doors.workbench import sign_in_page
 from tollbar.errors import InvalidRequest
 from tollbar.gate import Caller
+from tollbar.json_body import decode
 from tollbar.signin.browsers import SIGN_IN_SECONDS, Browsers, Keys, account_of
 from tollbar.signin.client_documents import ClientDocuments
 from tollbar.signin.clients import BadRedirect, Client, Metadata, is_local, register, registered

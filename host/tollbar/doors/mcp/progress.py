@@ -11,6 +11,7 @@ from starlette.types import Send
 from tollbar.doors import events
 from tollbar.doors.mcp.messages import Id, Json, encode
 from tollbar.doors.mcp.replies import Reply, send_part, send_reply, send_start
+from tollbar.packages.results import finite
 
 BUFFERED_REPORTS = 64
 MESSAGE_CHARACTERS = 1000
@@ -28,11 +29,11 @@ class ProgressStream:
 
     def report(self, done: float, total: float | None, message: str | None) -> None:
         """Drops the oldest report when the client lags, and any that the protocol forbids."""
-        if (progress := _number(done)) is None or progress <= self._furthest:
+        if (progress := finite(done)) is None or progress <= self._furthest:
             return
         self._furthest = progress
         report: Json = {"progressToken": self._token, "progress": progress}
-        if (end := _number(total)) is not None:
+        if (end := finite(total)) is not None:
             report["total"] = end
         if message:
             report["message"] = message[:MESSAGE_CHARACTERS].encode(errors="replace").decode()
@@ -73,13 +74,3 @@ class ProgressStream:
             return encode({"jsonrpc": "2.0", **self._requests.popleft()})
         report = self._reports.popleft()
         return encode({"jsonrpc": "2.0", "method": "notifications/progress", "params": report})
-
-
-def _number(value: Any) -> float | None:
-    try:
-        number = float(value)
-    except (TypeError, ValueError, OverflowError):
-        return None
-    if not math.isfinite(number):
-        return None
-    return value if type(value) is int else number

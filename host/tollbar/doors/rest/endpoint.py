@@ -12,12 +12,13 @@ from starlette.responses import Response
 from starlette.routing import compile_path
 
 from tollbar.admin.admin import FullAdmin
-from tollbar.doors.http import check_containers, decode, json_response, read_body
+from tollbar.doors.http import json_response, read_body
 from tollbar.doors.searching import Searching
 from tollbar.doors.services import Services
 from tollbar.errors import InvalidRequest
 from tollbar.gate import Caller
 from tollbar.gate.cache import Cache
+from tollbar.json_body import check_containers, decode
 
 
 class Body(msgspec.Struct, frozen=True, kw_only=True, rename="camel", forbid_unknown_fields=True):

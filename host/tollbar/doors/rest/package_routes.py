@@ -2,48 +2,19 @@
 
 from collections.abc import Iterator
 from functools import partial
-from json import JSONDecodeError
 from typing import Any
 
-from starlette.exceptions import HTTPException
-from starlette.requests import Request
 from starlette.responses import Response
-from starlette.types import Message, Receive, Scope
+from starlette.types import Message
 
-from tollbar.doors.http import check_containers, decode, error_response, read_body
+from tollbar.doors.http import error_response, read_body
 from tollbar.doors.rest.endpoint import Exchange
 from tollbar.doors.rest.routing import Choice
 from tollbar.packages.surfaces import Route
-from tollbar_sdk.errors import TollbarError
+from tollbar.runtime.requests import PackageRequest
 
 INERT = "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 """A content security policy under which a reply is never a page of the host's origin."""
-
-
-class _Request(Request):
-    """Reads JSON as the host does. Python's own decoder lets in what no reply could hold."""
-
-    def __init__(self, scope: Scope, receive: Receive, containers: int) -> None:
-        super().__init__(scope, receive)
-        self._containers = containers
-
-    async def json(self) -> Any:
-        if not hasattr(self, "_json"):
-            body = await self.body()
-            try:
-                check_containers(body, self._containers)
-                self._json = decode(body, object)
-            except TollbarError as error:
-                raise _NotJson(error) from None
-        return self._json
-
-
-class _NotJson(HTTPException, JSONDecodeError):
-    """The caller's fault, and still what a route that checks for itself would catch."""
-
-    def __init__(self, cause: TollbarError) -> None:
-        vars(self).update(vars(JSONDecodeError(str(cause), "", 0)))
-        self.status_code, self.detail, self.headers = cause.status, str(cause), None
 
 
 def package_choices(exchange: Exchange, path: str) -> Iterator[Choice]:
@@ -73,7 +44,7 @@ async def _answer(exchange: Exchange, route: Route, in_path: dict[str, Any]) -> 
     # A package that logs or forwards its request's headers must not pass the token on.
     headers = [header for header in scope["headers"] if header[0] != b"authorization"]
     scope = services.address.as_public({**scope, "headers": headers, "path_params": in_path})
-    request = _Request(scope, receive, limits.json_containers)
+    request = PackageRequest(scope, receive, limits.json_containers)
     outcome = await services.calls.route(exchange.caller, route.name, request)
     if outcome.error:
         response = error_response(outcome.error, outcome.invocation_id)

@@ -24,6 +24,7 @@ from tollbar_sdk import Session, hooks
 from tollbar_sdk.declarations import CONFIG_MARK, Declaration
 
 _HOOKS = tuple(name for name in vars(hooks) if name.startswith("tollbar_"))
+_CALL_HOOKS = tuple(name for name in _HOOKS if name != "tollbar_surfaces")
 
 
 def new_manager() -> pluggy.PluginManager:
@@ -55,6 +56,7 @@ class _Collector:
         package = replace(
             package,
             plugin=self._module,
+            hooks=tuple(name for name in _CALL_HOOKS if self._has_hook(name)),
             config_type=self._config_type(),
             lifespan=self._lifespan([each for each in declarations if each.kind == "lifespan"]),
             absent=_absent(self._own.hook.tollbar_absent),
@@ -76,6 +78,12 @@ class _Collector:
             state="quarantined" if self._faults else "active",
             surfaces=surfaces,
             faults=tuple(self._faults or unserved(self._module, declarations)),
+        )
+
+    def _has_hook(self, name: str) -> bool:
+        """Even one with a fault: its author meant the package to have it."""
+        return callable(self._attributes.get(name)) or bool(
+            getattr(self._own.hook, name).get_hookimpls()
         )
 
     def _register_hooks(self) -> None:
@@ -162,7 +170,7 @@ class _Collector:
                 continue
             if not issubclass(each, msgspec.Struct):
                 cause = f"the config `{each.__name__}` is not a Struct"
-                self._fault(cause, "derive it from msgspec.Struct, or from pydantic's BaseModel")
+                self._fault(cause, "derive it from msgspec.Struct, or pydantic 2's BaseModel")
                 return None
             try:
                 msgspec.inspect.type_info(each)

@@ -57,7 +57,11 @@ def core(hint: Any) -> Any:
 
 def is_pydantic_field(value: Any) -> bool:
     fields = sys.modules.get("pydantic.fields")
-    return fields is not None and isinstance(value, fields.FieldInfo)
+    if (found := fields is not None and isinstance(value, fields.FieldInfo)) and not hasattr(
+        value, "metadata"
+    ):
+        raise Invalid("pydantic 1's `Field` works only in a model", "use `msgspec.Meta` here")
+    return found
 
 
 @dataclass(slots=True)

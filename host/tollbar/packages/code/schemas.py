@@ -22,7 +22,7 @@ from tollbar.packages.code.records import fields_of, is_record, own_docstring
 from tollbar.packages.code.references import Definitions, kinds_of, references, with_type
 from tollbar.packages.code.shapes import ANY_KIND, Fields, Mismatch, Schema, Shape
 from tollbar.packages.names import Invalid
-from tollbar.packages.results import encode
+from tollbar.packages.results import encode, is_old_model
 from tollbar_sdk.content import Block
 
 Mode = Literal["json", "text", "output"]
@@ -109,6 +109,8 @@ class Schemas:
         validates = hasattr(hint, "__pydantic_validator__") and not self._output
         if validates or hasattr(hint, "__get_pydantic_core_schema__"):
             return self._pydantic(hint)
+        if is_old_model(hint):
+            return self._old_pydantic(hint)
         if isinstance(hint, type) and issubclass(hint, Flag):
             bits = self._leaf(int, {"ge": 0})
             return replace(bits, convert=shapes.guarded(lambda value: hint(bits.convert(value))))
@@ -287,13 +289,29 @@ class Schemas:
             try:
                 return adapter.validate_json(encode(value))
             except pydantic.ValidationError as error:
-                problems = [
-                    ("".join(f".{step}" for step in item["loc"]), shapes.clip(item["msg"], 500))
-                    for item in error.errors(include_url=False, include_input=False)
-                ]
-                raise Mismatch(*problems) from None
+                raise _mismatch(error.errors(include_url=False, include_input=False)) from None
 
         return Shape(schema, shapes.guarded(convert), kinds_of(schema))
+
+    def _old_pydantic(self, hint: Any) -> Shape:
+        # Its schemas leave out that a field may be null, so a true result could break one.
+        theirs = {"type": "object"} if self._output else hint.schema(ref_template="#/$defs/{model}")
+        renamed = {"$defs" if key == "definitions" else key: v for key, v in theirs.items()}
+        schema = self.definitions.inline(renamed)
+
+        def convert(value: Any) -> Any:
+            try:
+                return hint.parse_obj(value)
+            except ValueError as error:
+                raise _mismatch(error.errors()) from None  # type: ignore[attr-defined]
+
+        return Shape(schema, shapes.guarded(convert), kinds_of(schema))
+
+
+def _mismatch(errors: Any) -> Mismatch:
+    return Mismatch(
+        *(("".join(f".{step}" for step in e["loc"]), shapes.clip(e["msg"], 500)) for e in errors)
+    )
 
 
 def _without_time_formats(node: Any) -> Any:

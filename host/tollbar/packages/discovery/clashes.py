@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 
 from tollbar.documents import Problem
-from tollbar.packages.discovery.draft import Draft, printable
-from tollbar.packages.package import Package
+from tollbar.packages.discovery.draft import Draft
+from tollbar.packages.package import Package, printable
 
 
 def settle(

@@ -9,7 +9,7 @@ from typing import Literal
 
 from tollbar.documents import Problem, Unreadable
 from tollbar.packages.names import Invalid
-from tollbar.packages.package import Fault, Package
+from tollbar.packages.package import Fault, Package, printable
 from tollbar.packages.surfaces import Loaded, Surface
 
 MANIFEST = "tollbar.json"
@@ -68,8 +68,3 @@ class Draft:
 def real_path(path: Path | str) -> Path:
     """Unlike `Path.resolve`, does not raise for a loop of links."""
     return Path(os.path.realpath(path))
-
-
-def printable(text: str) -> str:
-    """A file's name can hold control characters, and bytes that are not text."""
-    return text if text.isprintable() else repr(text)[1:-1]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tollbar.documents import Problem
 from tollbar.packages.discovery.clashes import lose, settle, width
-from tollbar.packages.discovery.draft import Draft, printable, real_path
+from tollbar.packages.discovery.draft import Draft, real_path
 from tollbar.packages.discovery.entries import add_entries, check_references
 from tollbar.packages.discovery.foreign import (
     PLUGIN_MANIFESTS,
@@ -26,6 +26,7 @@ from tollbar.packages.discovery.sources import (
     would_change_package,
 )
 from tollbar.packages.manifest import Manifest
+from tollbar.packages.package import printable
 from tollbar.packages.surfaces import Loaded, Overview
 from tollbar.settings import Limits
 

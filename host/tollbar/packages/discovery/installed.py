@@ -1,16 +1,19 @@
-"""Finds the packages that are installed beside the host, by entry point."""
+"""Finds the packages that are installed beside the host or in an environment, by entry point."""
 
 import logging
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from importlib.machinery import PathFinder
 from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pluggy
 
 from tollbar.documents import Problem
+from tollbar.packages.code.crashes import crash_on_import
 from tollbar.packages.discovery.clashes import settle
 from tollbar.packages.discovery.draft import Draft, real_path
 from tollbar.packages.discovery.loading import (
@@ -18,11 +21,11 @@ from tollbar.packages.discovery.loading import (
     read_code,
     read_files,
     read_manifest,
-    report_crash,
 )
+from tollbar.packages.environments import installed_environments, site_of
 from tollbar.packages.package import Package
 from tollbar.packages.surfaces import Loaded
-from tollbar.settings import Limits
+from tollbar.settings import Limits, Settings
 
 GROUP = "tollbar.packages"
 
@@ -34,6 +37,10 @@ class _Entry(NamedTuple):
     target: str
     distribution: str
     version: str
+    environment: Path | None
+
+
+ReadIsolated = Callable[[Sequence[Draft], Settings], list[Loaded]]
 
 
 def load_installed(
@@ -42,14 +49,17 @@ def load_installed(
     modules: Sequence[ModuleType] | None,
     known: Mapping[str, str],
     wanted: Callable[[str], bool],
-    limits: Limits,
+    settings: Settings,
+    read_isolated: ReadIsolated | None = None,
 ) -> list[Loaded]:
     """The built-in packages, and `modules` or else every installed one, in order of id.
 
     Packages that claimed the same id are all listed. At most one is not quarantined, and it
     comes first.
     """
-    found = _discover(built_in_only=modules is not None, limits=limits)
+    limits, built_in_only = settings.limits, modules is not None
+    environments = {} if built_in_only else installed_environments(settings)
+    found = _discover(environments, built_in_only=built_in_only, limits=limits)
     built_in = set(found.values())
     for module in dict.fromkeys(modules or ()):
         if module.__name__ not in built_in:
@@ -59,20 +69,45 @@ def load_installed(
         return 2 if package.origin == "built-in" else known.get(package.id) == package.provider
 
     settle(found, rank)
-    loaded = []
-    for draft in sorted(found, key=lambda d: (d.package.id, d.failed, -rank(d.package))):
+    drafts = sorted(found, key=lambda d: (d.package.id, d.failed, -rank(d.package)))
+    loaded, isolated = {}, []
+    for draft in drafts:
         if draft.failed or not wanted(draft.package.id):
-            loaded.append(draft.finish("dormant"))
+            loaded[draft] = draft.finish("dormant")
+            continue
+        read_files(draft, limits)
+        draft.package = replace(draft.package, module=found[draft])
+        if draft.package.environment or draft.package.id in settings.isolated:
+            isolated.append(draft)
         else:
-            read_files(draft, limits)
-            loaded.append(read_code(draft, found[draft], manager))
-    return loaded
+            loaded[draft] = read_code(draft, found[draft], manager)
+    if isolated:
+        assert read_isolated
+        loaded.update(zip(isolated, read_isolated(isolated, settings), strict=True))
+    return [loaded[draft] for draft in drafts]
 
 
-def _discover(*, built_in_only: bool, limits: Limits) -> dict[Draft, ModuleType | str]:
+def drafts_in(environment: Path, name: str, limits: Limits) -> list[Draft]:
+    """The packages of the distribution that the environment was built for. Imports nothing."""
+    entries = {entry.target: entry for entry in _own_entries(name, environment)}
+    return [_from_entry(entry, limits) for entry in entries.values()]
+
+
+def rivals_of(distribution: str, settings: Settings) -> list[Package]:
+    """The packages of every other distribution, whose ids are taken. Imports nothing."""
+    found = _discover(installed_environments(settings), built_in_only=False, limits=settings.limits)
+    return [draft.package for draft in found if draft.package.provider != distribution]
+
+
+def _discover(
+    environments: Mapping[str, Path], *, built_in_only: bool, limits: Limits
+) -> dict[Draft, ModuleType | str]:
     found: dict[Draft, ModuleType | str] = {}
     seen: set[tuple[str, str]] = set()
-    for entry in sorted(_entries(built_in_only)):
+    beside = _entries(name="tollbar" if built_in_only else None)
+    entries = [entry for entry in beside if entry.distribution not in environments]
+    entries += [entry for each in environments.items() for entry in _own_entries(*each)]
+    for entry in sorted(entries, key=lambda entry: entry[:4]):
         if (entry.distribution, entry.target) not in seen:
             seen.add((entry.distribution, entry.target))
             if not built_in_only or entry.target.startswith("tollbar_plugins."):
@@ -82,28 +117,38 @@ def _discover(*, built_in_only: bool, limits: Limits) -> dict[Draft, ModuleType 
     return found
 
 
-def _entries(built_in_only: bool) -> Iterator[_Entry]:
+def _own_entries(name: str, environment: Path) -> Iterator[_Entry]:
+    """Not those of its dependencies, which may be packages too."""
+    found = _entries(name=name, path=site_of(environment))
+    return (entry._replace(environment=environment) for entry in found)
+
+
+def normalized(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
+def _entries(**where: Any) -> Iterator[_Entry]:
     """`entry_points()` would let one distribution's damaged metadata hide all the others."""
     import importlib_metadata
 
     seen: set[str] = set()
-    for distribution in importlib_metadata.distributions(name="tollbar" if built_in_only else None):
+    for distribution in importlib_metadata.distributions(**where):
         try:
             if GROUP not in (distribution.read_text("entry_points.txt") or ""):
                 continue
             metadata = distribution.metadata
-            name = re.sub(r"[-_.]+", "-", metadata["Name"]).lower()
+            name = normalized(metadata["Name"])
             version = metadata.get("Version") or ""
             points = distribution.entry_points.select(group=GROUP)
         except Exception as error:
-            where = getattr(distribution, "_path", "a distribution")
-            log.warning("Skipped %s, whose metadata is damaged (%r): reinstall it.", where, error)
+            path = getattr(distribution, "_path", "a distribution")
+            log.warning("Skipped %s, whose metadata is damaged (%r): reinstall it.", path, error)
             continue
         # The first on the path is the one that Python imports. But a namesake of the host must
         # not take the built-in packages away.
         if name not in seen or name == "tollbar":
             seen.add(name)
-            yield from (_Entry(point.name, point.value, name, version) for point in points)
+            yield from (_Entry(point.name, point.value, name, version, None) for point in points)
 
 
 def _from_entry(entry: _Entry, limits: Limits) -> Draft:
@@ -115,9 +160,9 @@ def _from_entry(entry: _Entry, limits: Limits) -> Draft:
         draft.report(where, Problem(cause, f"name only the module, as in {module!r}"))
         return draft
     try:
-        root = locate(entry.target)
+        root = locate(entry.target, entry.environment)
     except (Exception, SystemExit) as error:
-        report_crash(draft, entry.target, error)
+        draft.faults.append(crash_on_import(draft.package.root, entry.target, error))
         return draft
     if root is None:
         cause = f"there is no module {entry.target!r} in a folder on Python's path"
@@ -126,6 +171,7 @@ def _from_entry(entry: _Entry, limits: Limits) -> Draft:
     built_in = entry.distribution == "tollbar" and root.is_relative_to(_built_in_folder())
     origin = "built-in" if built_in else draft.package.origin
     draft = new_draft(root, entry.name, origin, entry.distribution, version=entry.version)
+    draft.package = replace(draft.package, module=entry.target, environment=entry.environment)
     read_manifest(draft, limits)
     return draft
 
@@ -142,10 +188,10 @@ def draft_of_module(module: ModuleType, limits: Limits) -> Draft:
     return draft
 
 
-def locate(module: str) -> Path | None:
+def locate(module: str, environment: Path | None = None) -> Path | None:
     """The module's folder. A dotted `find_spec` would import the parents, so the rest is a path."""
     top, *rest = module.split(".")
-    spec = find_spec(top)
+    spec = PathFinder.find_spec(top, site_of(environment)) if environment else find_spec(top)
     if spec is None:
         return None
     if spec.submodule_search_locations is None:

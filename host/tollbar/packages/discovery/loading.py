@@ -3,7 +3,6 @@
 import importlib
 import os
 import re
-import traceback
 from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
@@ -23,8 +22,9 @@ from tollbar.documents import (
     without_unknown_keys,
 )
 from tollbar.packages.code.collecting import collect
+from tollbar.packages.code.crashes import crash_on_import
 from tollbar.packages.discovery.commands import add_commands
-from tollbar.packages.discovery.draft import MANIFEST, Draft, printable, real_path
+from tollbar.packages.discovery.draft import MANIFEST, Draft, real_path
 from tollbar.packages.discovery.entries import add_entries, check_references, widget_path
 from tollbar.packages.discovery.foreign import fit_id
 from tollbar.packages.discovery.skills import add_skills
@@ -123,8 +123,18 @@ def read_code(
     except KeyboardInterrupt:
         raise
     except BaseException as error:
-        report_crash(draft, module if isinstance(module, str) else module.__name__, error)
+        name = module if isinstance(module, str) else module.__name__
+        draft.faults.append(crash_on_import(draft.package.root, name, error))
         return draft.finish()
+    add_code(draft, code)
+    if draft.failed and draft.package.plugin is not None:
+        manager.unregister(draft.package.plugin)
+        draft.package = replace(draft.package, plugin=None)
+    return draft.finish()
+
+
+def add_code(draft: Draft, code: Loaded) -> None:
+    """Join what the package's module declares to what its files do."""
     draft.package = code.package
     draft.faults += code.faults
     draft.surfaces = [
@@ -136,28 +146,3 @@ def read_code(
     for name in (name for name, count in names.items() if count > 1):
         cause = f"a file and a function are both the command {name!r}"
         draft.report(draft.package.root / "commands", Problem(cause, "rename one of them"))
-    if draft.failed and draft.package.plugin is not None:
-        manager.unregister(draft.package.plugin)
-        draft.package = replace(draft.package, plugin=None)
-    return draft.finish()
-
-
-def report_crash(draft: Draft, module: str, error: BaseException) -> None:
-    """Points at the last line of the package's own code that ran."""
-    file: str | Path = draft.package.root
-    line = None
-    for frame, number in traceback.walk_tb(error.__traceback__):
-        source = frame.f_code.co_filename
-        if not source.startswith("<") and real_path(source).is_relative_to(draft.package.root):
-            file, line = source, number
-    if isinstance(error, SyntaxError) and error.filename:
-        file, line = error.filename, error.lineno
-    said = [text for text in traceback.format_exception_only(error) if not text.startswith(" ")]
-    summary = printable(" ".join("".join(said).split())[:500].rstrip("."))
-    if isinstance(error, ModuleNotFoundError):
-        fix = f"install what provides {error.name!r}, and list it in the package's dependencies"
-    elif isinstance(error, SystemExit):
-        fix = "do not exit or parse arguments on import"
-    else:
-        fix = "correct that, or move work that can fail into the package's lifespan"
-    draft.report(file, Problem(f"importing {module} raised {summary}", fix, line))

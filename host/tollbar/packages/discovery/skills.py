@@ -213,7 +213,7 @@ class _Source:
                     return data
         raise NotFound(
             "This skill has changed on disk since it was loaded: try again in a moment, "
-            "or, if its package is an installed one, after the host restarts."
+            "or, if its package is an installed one, after the host reloads."
         )
 
     def contents(self, path: Path) -> bytes:
