@@ -226,3 +226,10 @@ def test_an_operator_is_told_the_configs_keys(bare, project):
     code = "@config\nclass Config(Struct, rename='kebab'):\n    api_key: str\n    retries: int = 3"
     project({"id": "kit"}, f"from msgspec import Struct\nfrom tollbar_sdk import config\n{code}")
     assert "[packages.kit] takes api-key (required), retries.\n" in bare.ok("check")
+
+
+def test_it_says_whether_a_package_can_be_isolated(bare, project):
+    project("kit", "@tool\ndef free(): 'Free.'")
+    assert "It can be isolated." in bare.ok("check")
+    project("kit", "@hookimpl\ndef tollbar_observe(call): ...")
+    assert "cannot be isolated, because its hook `tollbar_observe` sees" in bare.ok("check")

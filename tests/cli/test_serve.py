@@ -49,7 +49,7 @@ def served_with(bare, monkeypatch):
 
     def served_with(flags=""):
         seen = []
-        monkeypatch.setattr(server, "serve", lambda settings: seen.append(settings) or 0)
+        monkeypatch.setattr(server, "serve", lambda settings, _: seen.append(settings) or 0)
         bare.ok(f"serve {flags}")
         return seen[0]
 

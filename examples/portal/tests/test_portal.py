@@ -51,6 +51,25 @@ def test_logging_out_holds_from_the_next_request(portal):
     assert portal.get("/agents/v1/session", headers=ada).status_code == 401
 
 
+def test_only_the_person_sets_their_key_and_approves_their_mail(portal):
+    agent, mail = log_in(portal, "ada"), {"to": "<b>", "text": "Hello"}
+    own_page = {"Sec-Fetch-Site": "same-origin"}
+    ada, sam = ({"auth": (f"{name}@example.com", "secret")} for name in ("ada", "sam"))
+
+    def send():
+        return portal.post("/agents/v1/tools/mail_send", json=mail, headers=agent).json()
+
+    page = send()["error"]["url"]
+    portal.post(page, data={"value": "her own key"}, headers=own_page, **ada).raise_for_status()
+    page, yes = send()["error"]["url"], {"yes": "1"}
+    assert "&lt;b&gt;" in portal.get(page, **ada).text
+    assert portal.post(page, data=yes, headers=agent | own_page).status_code == 401
+    assert portal.post(page, data=yes, headers=own_page, **sam).status_code == 404
+    assert portal.post(page, data=yes, **ada).status_code == 403
+    assert "approved" in portal.post(page, data=yes, headers=own_page, **ada).text
+    assert send()["result"] == "Sent to <b>."
+
+
 @pytest.mark.parametrize("name", ["ada@example.com", "nobody"])
 def test_a_wrong_password_gets_no_token(portal, name):
     assert portal.post("/login", json={"name": name, "password": "guess"}).status_code == 401

@@ -11,8 +11,11 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Mount, Route
 
+import tollbar_notes
 from tollbar import Host, Identity
+from tollbar_portal import mail
 from tollbar_portal.accounts import Accounts
+from tollbar_portal.pages import person_routes
 
 
 class Credentials(msgspec.Struct):
@@ -20,7 +23,9 @@ class Credentials(msgspec.Struct):
     password: str
 
 
-def create_app(db: Path, accounts: Accounts, *, daily_budget: int = 200) -> Starlette:
+def create_app(
+    db: Path, accounts: Accounts, *, daily_budget: int = 200, url: str = "http://localhost"
+) -> Starlette:
     async def authenticate(token: str) -> Identity | None:
         if (login := accounts.find(token)) is None:
             return None
@@ -33,7 +38,11 @@ def create_app(db: Path, accounts: Accounts, *, daily_budget: int = 200) -> Star
             expires_at=login.expires_at,
         )
 
-    host = Host(db, authenticate=authenticate)
+    pages = {
+        "approval-url": url + "/approvals/{id}",
+        "secret-url": url + "/secrets/{package}/{id}",
+    }
+    host = Host(db, config=pages, packages=[mail, tollbar_notes], authenticate=authenticate)
 
     @asynccontextmanager
     async def lifespan(app: Starlette) -> AsyncIterator[None]:
@@ -57,6 +66,7 @@ def create_app(db: Path, accounts: Accounts, *, daily_budget: int = 200) -> Star
     routes = [
         Route("/login", log_in, methods=["POST"]),
         Route("/logout", log_out, methods=["POST"]),
+        *person_routes(host, accounts),
         Mount("/agents", host.app),
     ]
     return Starlette(routes=routes, lifespan=lifespan)

@@ -20,5 +20,5 @@ accounts.add(**credentials, is_editor=True)
 print(f"Log in:  curl -d '{json.dumps(credentials)}' http://{address}/login")
 print(f"Then send the token as `Authorization: Bearer` to http://{address}/agents/mcp", flush=True)
 with TemporaryDirectory() as folder:
-    app = create_app(Path(folder, "portal.db"), accounts)
+    app = create_app(Path(folder, "portal.db"), accounts, url=f"http://{address}")
     asyncio.run(serve(app, Config.from_mapping(bind=[address])))

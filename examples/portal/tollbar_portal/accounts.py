@@ -32,11 +32,14 @@ class Accounts:
         id, salt = secrets.token_hex(8), secrets.token_bytes(16)
         self._accounts[name] = Account(id, name, is_editor, salt, _digest(password, salt))
 
-    def log_in(self, name: str, password: str) -> str | None:
+    def check(self, name: str, password: str) -> Account | None:
         account = self._accounts.get(name)
         # Hashed either way, so that the time taken does not tell which names exist.
         digest = _digest(password, account.salt if account else bytes(16))
-        if account is None or not secrets.compare_digest(digest, account.digest):
+        return account if account and secrets.compare_digest(digest, account.digest) else None
+
+    def log_in(self, name: str, password: str) -> str | None:
+        if (account := self.check(name, password)) is None:
             return None
         token = secrets.token_urlsafe()
         self._logins[token] = Login(account, datetime.now(UTC) + LOGIN_LASTS)

@@ -72,13 +72,15 @@ def describe(package: "PackageReport", roles: Sequence[str]) -> None:
     say(f"{package.id} {verdict}: {counted(faults, 'fault')}, {counted(warnings, 'warning')}.")
     if keys := [f"{key.name}{' (required)' if key.required else ''}" for key in package.config]:
         say(f"In tollbar.toml, [packages.{package.id}] takes {', '.join(keys)}.")
+    if package.surfaces:
+        _show_surfaces(package, roles)
     if package.not_isolable:
-        say(f"It cannot be isolated, because {package.not_isolable}.")
+        say("", f"It cannot be isolated, because {package.not_isolable}.")
     elif package.isolable:
-        say("It can be isolated.")
-    if not package.surfaces:
-        return
+        say("", "It can be isolated.")
 
+
+def _show_surfaces(package: "PackageReport", roles: Sequence[str]) -> None:
     def gets(role: str) -> Callable[["SurfaceReport"], str]:
         return lambda surface: "yes" if role in surface.roles else "-"
 

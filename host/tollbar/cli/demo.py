@@ -57,7 +57,7 @@ def demo(path: str | None, reload: bool, port: int | None, config: str | None) -
             for id in _quarantined(settings):
                 warn(f"{id} is quarantined, so nobody gets it: the cause is in the log above.")
 
-        return server.serve_and_reload(
+        return server.serve(
             settings,
             lambda: _throwaway(read_settings(given.file, port=port), folder),
             trigger=partial(_on_save, [*filter(None, [path, given.file])] if reload else []),

@@ -63,4 +63,4 @@ def serve(config: str | None, project: str | None, workspace_root: str | None, *
 
     # By its full path, so that a config that has gone is an error and not an empty one.
     reread = partial(read_settings, settings.file, workspace_root=root, **flags)
-    return server.serve_and_reload(settings, reread)
+    return server.serve(settings, reread)

@@ -19,23 +19,19 @@ Trigger = Callable[[Callable[[], None]], AbstractContextManager[object]]
 """While it is entered, it calls the function whenever the host should reload."""
 
 
-def serve(settings: Settings, *, on_ready: Callable[[str], None] | None = None) -> int:
-    """Serve until SIGTERM or SIGINT, finish the calls in flight, and return the exit status.
-
-    `on_ready` gets the URL that is listened on, once requests are answered there. What keeps the
-    host from starting is raised as `SetupError`. It takes over the process's signals and logging.
-    """
-    return serve_and_reload(settings, lambda: settings, on_ready=on_ready)
-
-
-def serve_and_reload(
+def serve(
     settings: Settings,
     reread: Callable[[], Settings],
     *,
     trigger: Trigger = on_hangup,
     on_ready: Callable[[str], None] | None = None,
 ) -> int:
-    """`reread` gives the settings for each reload."""
+    """Serve until SIGTERM or SIGINT, finish the calls in flight, and return the exit status.
+
+    `reread` gives the settings for each reload. `on_ready` gets the URL that is listened on, once
+    requests are answered there. What keeps the host from starting is raised as `SetupError`.
+    It takes over the process's signals and logging.
+    """
     Address(settings.public_url)
     with bind(settings) as listener, closing(Handover()) as handover:
         url = url_of(listener)
