@@ -1,4 +1,6 @@
-"""What runs on uvicorn: `python apps.py fastmcp|sdk|tollbar PORT PACKAGES TOKEN`.
+"""What runs on uvicorn: `python apps.py fastmcp|proxy|sdk|tollbar PORT PACKAGES TOKEN`.
+
+`python apps.py stdio` is the server behind the gateways.
 
 The peers check a token in memory, hide the odd tools, and record nothing.
 """
@@ -9,6 +11,7 @@ import sys
 from importlib import import_module
 
 import uvicorn
+import uvloop
 
 
 def functions(packages):
@@ -20,9 +23,6 @@ def functions(packages):
 
 
 def fastmcp(packages, token):
-    os.environ.update(
-        FASTMCP_CHECK_FOR_UPDATES="off", FASTMCP_TELEMETRY_MODE="off", FASTMCP_LOG_LEVEL="WARNING"
-    )
     from fastmcp import FastMCP
     from fastmcp.server.auth import require_scopes
     from fastmcp.server.auth.providers.jwt import StaticTokenVerifier
@@ -33,6 +33,32 @@ def fastmcp(packages, token):
     for name, function, scope in functions(packages):
         server.tool(function, name=name, auth=require_scopes(scope))
     return server.http_app(json_response=True, stateless_http=True)
+
+
+async def proxy(token, serve):
+    from fastmcp import Client
+    from fastmcp.client.transports import StdioTransport
+    from fastmcp.server import create_proxy
+    from fastmcp.server.auth.providers.jwt import StaticTokenVerifier
+
+    auth = StaticTokenVerifier({token: {"client_id": "viewer", "scopes": ["read"]}})
+    # A client that is connected already is kept for every request.
+    async with Client(StdioTransport(sys.executable, ["-P", __file__, "stdio"])) as client:
+        server = create_proxy(client, auth=auth, dereference_schemas=False)
+        await serve(server.http_app(json_response=True, stateless_http=True))
+
+
+def stdio():
+    from mcp.server import MCPServer
+
+    server = MCPServer("upstream", log_level="WARNING")
+
+    @server.tool()
+    async def up_echo(text: str, times: int = 1) -> str:
+        """Repeat a text."""
+        return text * times
+
+    server.run()
 
 
 def sdk(packages, token):
@@ -86,11 +112,20 @@ class Frozen(uvicorn.Server):
 
 
 def main(name, port, packages, token):
-    app = {"fastmcp": fastmcp, "sdk": sdk, "tollbar": tollbar}[name](int(packages), token)
+    os.environ.update(
+        FASTMCP_CHECK_FOR_UPDATES="off", FASTMCP_TELEMETRY_MODE="off", FASTMCP_LOG_LEVEL="WARNING"
+    )
     quiet = {"access_log": False, "log_level": "warning", "server_header": False}
     fast = {"loop": "uvloop", "http": "httptools", "ws": "none", "proxy_headers": False}
-    Frozen(uvicorn.Config(app, host="127.0.0.1", port=int(port), **quiet, **fast)).run()
+
+    def server(app):
+        return Frozen(uvicorn.Config(app, host="127.0.0.1", port=int(port), **quiet, **fast))
+
+    if name == "proxy":
+        return uvloop.run(proxy(token, lambda app: server(app).serve()))
+    app = {"fastmcp": fastmcp, "sdk": sdk, "tollbar": tollbar}[name](int(packages), token)
+    return server(app).run()
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    stdio() if sys.argv[1] == "stdio" else main(*sys.argv[1:])

@@ -28,8 +28,10 @@ def number(value):
 
 
 def spread(values):
-    """The median, then the least and the most."""
-    return f"{number(median(values))} ({number(min(values))} to {number(max(values))})"
+    """The median, then the interval that holds the true one with a chance of 95%."""
+    ranked = sorted(values)
+    outside = max(0, int((len(ranked) - 1.96 * len(ranked) ** 0.5) / 2) - 1)
+    return f"{number(median(ranked))} ({number(ranked[outside])} to {number(ranked[-1 - outside])})"
 
 
 def table(headings, rows):

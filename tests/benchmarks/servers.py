@@ -27,6 +27,14 @@ def on_uvicorn(app, packages, token):
     return lambda port: [sys.executable, "-P", APPS, app, port, packages, token]
 
 
+def floor(server, kind):
+    return lambda port: [sys.executable, "-P", APPS.with_name("floor.py"), server, port, kind]
+
+
+def stdio_server():
+    return [sys.executable, "-P", str(APPS), "stdio"]
+
+
 def family(pid):
     parent = psutil.Process(pid)
     return [parent, *parent.children(recursive=True)]
@@ -36,11 +44,12 @@ class Server:
     """Runs inside `with`, which waits for its right answer to one request of `first`.
 
     `command` takes the port. `beside` is the id of a database's process, whose CPU counts too.
+    With `alone`, that of its own children does not.
     """
 
-    def __init__(self, command, site, db, first, beside=None):
+    def __init__(self, command, site, db, first, beside=None, alone=False):
         self._command, self._site, self._db = command, site, db
-        self._first, self._beside = first, beside
+        self._first, self._beside, self._alone = first, beside, alone
 
     def __enter__(self):
         self.port = free_port()
@@ -85,10 +94,15 @@ class Server:
     def cpu_seconds(self):
         """User and system time of every thread and process, those that have ended too."""
         total = 0
-        for process in family(self._process.pid) + (family(self._beside) if self._beside else []):
+        own = family(self._process.pid)[: 1 if self._alone else None]
+        for process in own + (family(self._beside) if self._beside else []):
             with suppress(psutil.NoSuchProcess):
                 total += sum(process.cpu_times()[:4])
         return total
+
+    def children_mib(self):
+        children = family(self._process.pid)[1:]
+        return [child.memory_info().rss / MIB for child in children]
 
     def resident_mib(self):
         return sum(process.memory_info().rss for process in family(self._process.pid)) / MIB

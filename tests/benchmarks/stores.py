@@ -4,9 +4,12 @@ import hashlib
 import time
 from contextlib import closing
 from itertools import cycle, islice
+from types import SimpleNamespace
 
+import httpx
 from msgspec.structs import replace
 
+from tests.support.people import signed_in
 from tollbar import Host
 from tollbar.settings import Limits
 from tollbar.store import new_id, store_at
@@ -27,6 +30,15 @@ def mint(db, count):
     admin.members.add("viewer", role="viewer")
     terms = {"user": "viewer", "grants": [BUDGET], "ttl": 86_400}
     return [admin.sessions.mint(episode=episode(n), **terms).token for n in range(count)]
+
+
+def sign_in(db, port):
+    """The token of an OAuth client of the viewer, who has two allowances."""
+    admin, url = Host(db, packages=[]).admin, f"http://127.0.0.1:{port}"
+    admin.allowances.set(["*=*:1000000000/minute", "*=*:1000000000/day"], user="viewer")
+    with httpx.Client(base_url=url, trust_env=False) as http:
+        running = SimpleNamespace(admin=admin, url=url, client=lambda token=None: http)
+        return signed_in(running, "viewer").connect().tokens["access_token"]
 
 
 def opened(db):

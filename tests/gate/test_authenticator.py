@@ -1,3 +1,4 @@
+import asyncio
 import time
 from datetime import UTC, datetime
 
@@ -6,6 +7,7 @@ import pytest
 from tests.support.packages import make_package
 from tests.support.shop import call, error_of, names_in
 from tollbar import Identity, TollbarError
+from tollbar.errors import SessionUnknown
 from tollbar.gate.grants import parse_grant
 from tollbar_sdk import Grant
 
@@ -189,3 +191,18 @@ def test_a_role_edit_reaches_a_logins_nested_call(start, shop, tmp_path):
     runner.meanwhile = lambda: running.admin.roles.edit("member", revoke=["shop.write"])
     assert "Unknown tool" in call(running.client("ann"), "runner_errand").text
     assert shop.ran == []
+
+
+def test_requests_that_arrive_together_each_get_their_own_credential(start):
+    running = start()
+    users = [f"user{number}" for number in range(7)]
+    tokens = [running.token("member", user=user) for user in users]
+
+    async def resolve_all():
+        resolve = running.host._authenticator.resolve
+        asked = map(resolve, [*tokens, tokens[0], "0" * 64])
+        return await asyncio.gather(*asked, return_exceptions=True)
+
+    *callers, unknown = asyncio.run_coroutine_threadsafe(resolve_all(), running.loop).result()
+    assert [each.session.user for each in callers] == [*users, users[0]]
+    assert isinstance(unknown, SessionUnknown)

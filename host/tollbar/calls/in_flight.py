@@ -35,7 +35,8 @@ class InFlight:
             del self._counts[owner]
 
     def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
-        task = asyncio.create_task(work)
+        # Not through the loop's task factory, which is for the tasks that packages start.
+        task = asyncio.Task(work)
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         return task

@@ -14,6 +14,7 @@ from tollbar.packages.index import Index
 from tollbar.packages.registry import Registry
 from tollbar.store import credentials
 from tollbar.store.audit import NO_PROJECT, FailedSignIns
+from tollbar.store.batching import BatchedLookup
 from tollbar.store.credentials import Credential
 from tollbar.store.projects import check_name, read_revision
 from tollbar_sdk.errors import TollbarError
@@ -29,6 +30,7 @@ class Authenticator:
         self._registry = registry
         self._store = registry.store
         self._authenticate = authenticate
+        self._credentials = BatchedLookup(registry.store, credentials.read_credentials)
         self.failures = FailedSignIns(registry.store)
 
     async def resolve(self, token: str, *, counted: bool = True) -> Caller:
@@ -68,7 +70,7 @@ class Authenticator:
         raise unknown_session()
 
     async def _stored(self, id: str) -> Caller | None:
-        found = await self._store.lookup(credentials.read_credential, id)
+        found = await self._credentials.get(id)
         if found is None:
             return None
         credential, revision = found

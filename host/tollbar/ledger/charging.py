@@ -59,6 +59,9 @@ class Batch:
     def apply(self, charges: Sequence[Charge], finished: Sequence[Receipt]) -> list[Verdict]:
         db = self._db
         failed = [receipt for receipt in finished if receipt.status != "completed"]
+        if not (charges or failed):
+            finish_receipts(db, finished)
+            return []
         self._lock(charges, failed)
         finish_receipts(db, finished)
         chosen = {charge.receipt.id for charge in charges if charge.receipt.chosen}

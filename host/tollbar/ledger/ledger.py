@@ -41,6 +41,7 @@ class Ledger:
         self._writer: asyncio.Task[None] | None = None
         self._failing = False
         self._written_at = -math.inf
+        self._was_alone = True
 
     def charge(self, charge: Charge | None) -> asyncio.Future[Verdict]:
         """Resolves once the charge is durable, or raises `Unavailable`. `None` only tests that."""
@@ -91,7 +92,7 @@ class Ledger:
 
     async def _gather(self) -> bool:
         """Let the calls that are on their way join the batch. No timer: a lone call goes now."""
-        for _ in range(GATHERINGS):
+        for _ in range(0 if self._was_alone else GATHERINGS):
             queued = len(self._charges) + len(self._outcomes)
             for _ in range(TURNS_TO_QUEUE):
                 await asyncio.sleep(0)
@@ -103,6 +104,7 @@ class Ledger:
         waiting, outcomes = self._charges, self._outcomes[:]
         seconds = min(self._seconds, self._due - self._loop.time())
         self._charges, self._due = [], math.inf
+        self._was_alone = len(waiting) + len(outcomes) == 1
         charges = [charge for charge, _ in waiting if charge]
         commit = partial(
             self._commit, charges, [r for r, _ in outcomes], seconds, len(charges) < len(waiting)

@@ -150,7 +150,7 @@ class Connection:
                 log.exception("The reply to a request for %r failed.", scope["path"][:200])
                 self.drop()
 
-        task = asyncio.create_task(respond())
+        task = asyncio.Task(respond())
         self._requests.add(task)
         task.add_done_callback(self._requests.discard)
         return inbox.put

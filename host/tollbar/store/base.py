@@ -148,11 +148,11 @@ class Connection(ABC):
             values = ",".join([f"({marks(part[0])})"] * len(part))
             self.run(sql.replace("{values}", values), *chain.from_iterable(part))
 
-    def rows_in(self, sql: str, keys: Collection[str]) -> list[Row]:
+    def rows_in(self, sql: str, keys: Collection[str], each: str = "?") -> list[Row]:
         """Run a query whose `{keys}` stands for many keys."""
         found = []
         for part in self._parts(list(keys)):
-            found += self.rows(sql.replace("{keys}", marks(part)), *part)
+            found += self.rows(sql.replace("{keys}", ",".join([each] * len(part))), *part)
         return found
 
     def _parts(self, items: Sequence[T]) -> Iterator[Sequence[T]]:

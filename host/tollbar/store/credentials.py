@@ -69,10 +69,10 @@ _COLUMNS = (
     "c.id, c.project, holder, episode, grants, c.created_at, c.expires_at, ancestors, "
     "consent, client, client_id, packages, attended"
 )
-_BY_ID = (
-    f"SELECT {_COLUMNS}, t.expires_at, p.revision FROM (SELECT CAST(? AS TEXT) AS hash) sent "
-    "LEFT JOIN tokens t ON t.hash = sent.hash "
-    "JOIN credentials c ON c.id = COALESCE(t.credential, sent.hash) "
+_BY_IDS = (
+    f"SELECT {_COLUMNS}, t.expires_at, p.revision, sent.column1 FROM (VALUES {{keys}}) AS sent "
+    "LEFT JOIN tokens t ON t.hash = sent.column1 "
+    "JOIN credentials c ON c.id = COALESCE(t.credential, sent.column1) "
     "JOIN projects p ON p.id = c.project"
 )
 
@@ -106,8 +106,12 @@ def read_credential(db: Connection, id: str) -> tuple[Credential, int] | None:
 
     `id` is the credential's own, or the hash of one of its tokens.
     """
-    row = db.row(_BY_ID, id)
-    return None if row is None else (_credential(row, row[-2]), row[-1])
+    return read_credentials(db, (id,)).get(id)
+
+
+def read_credentials(db: Connection, ids: Collection[str]) -> dict[str, tuple[Credential, int]]:
+    rows = db.rows_in(_BY_IDS, ids, each="(?)")
+    return {row[-1]: (_credential(row, row[-3]), row[-2]) for row in rows}
 
 
 def select_credentials(db: Connection, where: Where, limit: int = 2**62) -> list[Credential]:

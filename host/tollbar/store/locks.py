@@ -53,16 +53,26 @@ else:
         return True
 
 
-@contextmanager
-def held(path: Path, seconds: float = 10) -> Iterator[None]:
-    """Hold the file's lock. SQLite's `busy_timeout` only polls, so it starves a second writer."""
-    descriptor = os.open(path, os.O_RDONLY | os.O_CREAT, 0o600)
-    try:
-        _take(descriptor, seconds)
-        yield
-    finally:
-        _release(descriptor)
-        os.close(descriptor)
+class Held:
+    """A file's lock, from when this is made until its `with` block ends.
+
+    SQLite's own `busy_timeout` only polls, so it starves a second writer.
+    """
+
+    def __init__(self, path: Path, seconds: float = 10) -> None:
+        self._descriptor = os.open(path, os.O_RDONLY | os.O_CREAT, 0o600)
+        try:
+            _take(self._descriptor, seconds)
+        except BaseException:
+            self.__exit__()
+            raise
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *exception: object) -> None:
+        _release(self._descriptor)
+        os.close(self._descriptor)
 
 
 class Roster:
@@ -81,7 +91,7 @@ class Roster:
         worker = secrets.randbits(31)
         path = self._folder / f"{self._prefix}{worker}"
         try:
-            with held(path):
+            with Held(path):
                 yield worker
         finally:
             with suppress(OSError):

@@ -13,7 +13,7 @@ from typing import Any
 from tollbar.errors import SetupError, Unavailable
 from tollbar.store import schema
 from tollbar.store.base import Connection, Row, Store, T, in_parts, timed_out, unavailable
-from tollbar.store.locks import Roster, held
+from tollbar.store.locks import Held, Roster
 
 IDLE_CONNECTIONS = 4
 LEAST_VERSION = (3, 35)
@@ -204,16 +204,13 @@ class SqliteStore(Store):
         with self._turn(self._seconds), self._connection(self._writers) as db:
             db.rows("PRAGMA journal_mode = WAL")
 
-    @contextmanager
-    def _turn(self, seconds: float) -> Iterator[None]:
-        with ExitStack() as stack:
-            try:
-                stack.enter_context(held(self._queue, seconds))
-            except TimeoutError as error:
-                raise timed_out(self._seconds) from error
-            except OSError as error:
-                raise unavailable() from error
-            yield
+    def _turn(self, seconds: float) -> Held:
+        try:
+            return Held(self._queue, seconds)
+        except TimeoutError as error:
+            raise timed_out(self._seconds) from error
+        except OSError as error:
+            raise unavailable() from error
 
     @contextmanager
     def _connection(self, idle: deque[SqliteConnection]) -> Iterator[SqliteConnection]:

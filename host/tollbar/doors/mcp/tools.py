@@ -76,11 +76,13 @@ class Tools:
         return tool_result(Outcome("", "completed", listing))
 
     async def _watched(self, request: Request, call: ToolCall, *, check_headers: bool) -> Json:
-        if not request.modern:
+        # Most tools need nothing of this, and so are spared a second pass through the gate.
+        named: Any = request.caller.index.named(Tool, call.name) if request.modern else ()
+        if not any(each.cancellable or self._headers_of(each) for each in named):
             return await self._call(request, call, None)
         tool = self._gate.find(request.caller, Tool, call.name)
-        if check_headers:
-            self._check_headers(request, tool, call)
+        for header in self._headers_of(tool) if check_headers else ():
+            check_param_header(header, request.headers, call.arguments)
         # In this revision a client cancels by hanging up. One with a task id means to come back.
         if not (tool.cancellable and request.receive and request.meta.task_id is None):
             return await self._call(request, call, None)
@@ -120,11 +122,10 @@ class Tools:
             return {**summary(standing), "resultType": "task"}
         return tool_result(outcome)
 
-    def _check_headers(self, request: Request, tool: Tool, call: ToolCall) -> None:
+    def _headers_of(self, tool: Tool) -> tuple[ParamHeader, ...]:
         if (headers := self._headers.get(tool)) is None:
             headers = self._headers[tool] = tuple(param_headers_of(tool.input_schema))
-        for header in headers:
-            check_param_header(header, request.headers, call.arguments)
+        return headers
 
 
 def _described(tool: Tool) -> Json:
