@@ -95,7 +95,7 @@ def isolated(session: nox.Session) -> None:
 def thorough(session: nox.Session) -> None:
     """100 kills and 20 reloads under load, long fuzzing, and large bodies under a memory cap."""
     install(session, "fuzz")
-    heavy(session, "durability fuzz server/test_reload.py", workers=0)
+    heavy(session, "durability fuzz install server/test_reload.py", workers=0)
 
 
 @nox.session

@@ -1,15 +1,19 @@
 """Install a package, and an agent uses it through the gate."""
 
 import json
+import os
 import re
 import subprocess
+import sys
 from contextlib import contextmanager
+from pathlib import Path
 
 import httpx
 import pytest
 from mcp import MCPError
 
 from tests.cli.commands import detached, environment, in_terminal
+from tests.install.conftest import run
 from tests.support.hosts import NO_CERTIFICATES
 from tests.support.mcp import GENERATIONS, connect, post
 from tests.support.processes import READY, wait_for
@@ -122,6 +126,15 @@ async def test_an_installed_package_is_used_through_the_gate(scripts, tmp_path):
         assert post(by_hand, "tools/list").status_code == 401
         async with connect(url, viewer) as unaffected:
             assert len(await notes(unaffected)) == 2
+
+
+@pytest.mark.heavy
+def test_a_package_gets_its_own_environment_however_the_host_was_installed(
+    scripts, clone, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
+    said = run(scripts / "tollbar", "package", "install", clone / "examples/github", cwd=tmp_path)
+    assert "Installed tollbar-github" in said
 
 
 def test_the_workbench_comes_with_the_host(scripts, tmp_path):

@@ -64,6 +64,20 @@ def test_no_request_is_refused_lost_or_repeated_under_load(tmp_path, db, workers
         assert " ERROR " not in served.log
 
 
+def test_reloads_leave_no_process_behind(tmp_path):
+    def descendants(pid):
+        return {each for child in children_of(pid) for each in (child, *descendants(child))}
+
+    with lab(tmp_path, config='isolated = ["lab"]') as served:
+        for _ in range(3):
+            reload(served).check_returncode()
+        # The worker, its package's process and its reaper, and multiprocessing's own helper.
+        wait_for(lambda: len(descendants(served.pid)) == 4)
+        left = descendants(served.pid)
+        assert served.stop() == 0
+        assert all_end(*left)
+
+
 def test_a_running_call_finishes_and_an_idle_stream_is_told_and_closed(tmp_path, db):
     with lab(tmp_path, db) as served, ThreadPoolExecutor() as pool:
         client = served.acting_as()

@@ -123,7 +123,9 @@ def test_a_host_that_nobody_signs_in_to_loads_no_oauth_library(tmp_path):
         "import sys, anyio, tollbar\n"
         "async def main():\n"
         "    async with tollbar.Host('t.db', packages=[]):\n"
-        "        print(sorted({'authlib', 'joserfc', 'mcp'} & set(sys.modules)))\n"
+        "        libraries = 'authlib cryptography httpx joserfc mcp uv watchfiles'.split()\n"
+        "        parts = ['tollbar.isolation', 'tollbar.servers.pool', 'tollbar.signin']\n"
+        "        print(sorted({*libraries, *parts} & set(sys.modules)))\n"
         "anyio.run(main)"
     )
     assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path) == b"[]\n"

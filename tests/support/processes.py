@@ -145,8 +145,12 @@ def is_running(pid):
 
 
 def children_of(pid):
-    lists = Path(f"/proc/{pid}/task").glob("*/children")
-    return {int(child) for file in lists for child in file.read_text().split()}
+    children = set()
+    with suppress(OSError):  # It has just ended.
+        for file in Path(f"/proc/{pid}/task").glob("*/children"):
+            with suppress(OSError):
+                children |= set(map(int, file.read_text().split()))
+    return children
 
 
 def all_end(*pids):

@@ -65,9 +65,9 @@ class Call:
             self.process.send(Cancel(self.number))
 
     def take(self, message: OfCall | None) -> None:
-        if len(self._unread) > 2:
-            raise Lost("spoke out of turn")
         if message:
+            if len(self._unread) > 2:
+                raise Lost("spoke out of turn")
             self._unread.append(message)
         if message is None or isinstance(message, Returned | Failed):
             self.ended, self.serve = True, None
@@ -100,8 +100,7 @@ class Process:
         self._configured: set[str] = set()
         self._calls: dict[int, Call] = {}
         self._numbers = count()
-        self._handed: set[str] = set()
-        self._secrets = Secrets()
+        self._secrets: dict[str, Secrets] = {}
         # In a new context: the process outlasts the call that happened to start it.
         self.life = asyncio.create_task(self._live(children, delay), context=Context())
 
@@ -126,9 +125,9 @@ class Process:
 
     def note_secrets(self, values: Iterable[str]) -> None:
         """They are struck from whatever it logs or prints from now on."""
-        for value in set(values) - self._handed:
-            self._handed.add(value)
-            self._secrets.add(value)
+        for value in values:
+            if value not in self._secrets:
+                self._secrets[value] = Secrets().plus([value])
 
     async def stop(self) -> None:
         """Its lifespans get the time that they would get in the host's process."""
@@ -139,7 +138,9 @@ class Process:
         await asyncio.wait([self.life])
 
     def _scrub(self, text: str) -> str:
-        return self._configs.secrets.scrub(self._secrets.scrub(text))
+        for value in sorted(self._secrets, key=len, reverse=True):
+            text = self._secrets[value].scrub(text)
+        return self._configs.secrets.scrub(text)
 
     async def _live(self, children: Children, delay: float) -> None:
         try:

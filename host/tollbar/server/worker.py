@@ -76,7 +76,7 @@ class Worker:
             exporting(),
         ):
             if self._outlast is _nothing:
-                terms.listener.close()
+                terms.listener.close()  # No supervisor shares this process.
             try:
                 if terms.before:
                     from tollbar.server.reloading import check_servers
