@@ -85,6 +85,21 @@ def test_single_sign_on_behind_a_prefix(start, provider, new_tab, clients, conne
     assert "notes_add" in client.stdout.readline().split()
 
 
+def test_single_sign_on_returns_to_the_page_that_was_asked_for(start, provider, new_tab):
+    running = start(config=provider.config({"domain": "example.com", "role": "member"}))
+    provider.describe("1", "a@example.com")
+    tab = new_tab()
+    tab.may_log("favicon|404|Failed to load")
+    tab.context.route(lambda url: "//127.0.0.1" not in url, lambda route: route.abort())
+    tab.goto(f"{running.url}/workbench#/access")
+    tab.get_by_role("button", name="Use this token").wait_for()
+    tab.get_by_role("button", name="Sign in").click()
+    tab.locator("input[name=sub]").first.fill("1")
+    tab.keyboard.press("Enter")
+    tab.get_by_role("heading", name="My access").wait_for()
+    assert tab.url.endswith("#/access")
+
+
 def test_a_redirect_that_redirects_again_finishes(running, new_tab):
     tab = open_link(new_tab(), running, "owner")
 

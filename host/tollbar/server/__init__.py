@@ -21,16 +21,16 @@ Trigger = Callable[[Callable[[], None]], AbstractContextManager[object]]
 
 def serve(
     settings: Settings,
-    reread: Callable[[], Settings],
+    reread: Callable[[], Settings] | None = None,
     *,
     trigger: Trigger = on_hangup,
     on_ready: Callable[[str], None] | None = None,
 ) -> int:
     """Serve until SIGTERM or SIGINT, finish the calls in flight, and return the exit status.
 
-    `reread` gives the settings for each reload. `on_ready` gets the URL that is listened on, once
-    requests are answered there. What keeps the host from starting is raised as `SetupError`.
-    It takes over the process's signals and logging.
+    `reread` gives the settings for each reload, which otherwise keeps them. `on_ready` gets the URL
+    that is listened on, once requests are answered there. What keeps the host from starting is
+    raised as `SetupError`. It takes over the process's signals and logging.
     """
     Address(settings.public_url)
     with bind(settings) as listener, closing(Handover()) as handover:
@@ -45,6 +45,7 @@ def serve(
                 on_ready(url)
 
         signalled = os.getpid() if trigger is on_hangup else None
-        supervisor = Supervisor(Terms(settings, listener, handover, signalled), reread)
+        terms = Terms(settings, listener, handover, signalled)
+        supervisor = Supervisor(terms, reread or (lambda: settings))
         with trigger(supervisor.reload):
             return supervisor.run(ready)

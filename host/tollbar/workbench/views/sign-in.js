@@ -23,14 +23,17 @@ export default function signIn(refusal, enter, footer) {
   if (refusal) refuse(refusal);
   const ways = h(".stack");
   const onclick = () => signInAtProvider().catch(refuse);
-  wayIn().then((way) =>
+  const submit = h("button.primary", { type: "submit" }, "Sign in");
+  wayIn().then((way) => {
+    // Most people then have no token, so its button must not look like the way in.
+    if (way === "provider") submit.replaceWith(h("button", { type: "submit" }, "Use this token"));
     fill(
       ways,
-      way === "provider" && h("button.primary", { onclick }, "Use single sign-on"),
+      way === "provider" && h("button.primary", { onclick }, "Sign in with your company account"),
       way === "link" && h("p", "Open your sign-in link. An operator or your inviter has it."),
       h("p.quiet", way ? "Or paste the token of a session." : "Paste the token of your session."),
-    ),
-  );
+    );
+  });
   return h(
     ".sign-in",
     h(
@@ -41,7 +44,7 @@ export default function signIn(refusal, enter, footer) {
       problem,
       ways,
       field("Token", token, "It is kept in this tab only."),
-      h("button.primary", { type: "submit" }, "Sign in"),
+      submit,
     ),
     footer,
   );
