@@ -148,6 +148,7 @@ class SignIn(Section, frozen=True):
     scopes: tuple[str, ...] | None = None
     groups_claim: str = "groups"
     rules: tuple[SignInRule, ...] = ()
+    client_documents: bool = True
 
     def __post_init__(self) -> None:
         if bool(self.issuer) != bool(self.client_id) or (self.rules and not self.issuer):

@@ -35,7 +35,7 @@ async def test_it_is_fetched_once_from_the_address_that_was_judged():
     "address", ["127.0.0.1", "10.0.0.1", "169.254.0.1", "100.64.0.1", "::1", "::ffff:10.0.0.1"]
 )
 async def test_one_address_that_is_not_public_stops_the_fetch(address):
-    with pytest.raises(InvalidRequest, match="public address"):
+    with pytest.raises(InvalidRequest, match=r"public address.*client-documents = false"):
         await documents([PUBLIC, address], sent := []).get(ID)
     assert sent == []
 

@@ -27,6 +27,16 @@ def test_a_refusal_leads_to_metadata_for_the_url_that_the_client_used(running, p
     assert "scopes_supported" not in resource | server
 
 
+def test_a_host_with_no_internet_has_every_client_register(start):
+    running = start(config={"sign-in": {"client-documents": False}})
+    server = running.client().get("/.well-known/oauth-authorization-server").json()
+    assert server["client_id_metadata_document_supported"] is False
+    browser = signed_in(running)
+    query = App(running).query(client_id="https://127.0.0.1/client.json")
+    assert "register the client" in browser.post("allow", query=query, without=[]).text
+    assert browser.connect().api.get("/v1/session").json()["user"] == "member"
+
+
 def test_metadata_is_found_below_a_prefix(start):
     stranger = start(public_url="https://tools.example.com/gate").client()
     for path in ("/gate/.well-known/openid-configuration", "/.well-known/openid-configuration"):

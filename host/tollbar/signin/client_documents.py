@@ -58,7 +58,10 @@ class ClientDocuments:
                 metadata = msgspec.json.decode(await self._fetch(id), type=Metadata)
             return Client(id, metadata) if metadata.client_id == id else "its client_id is another"
         except (OSError, httpx.HTTPError, httpx.InvalidURL):
-            return "it could not be fetched from a public address"
+            return (
+                "it could not be fetched from a public address. If this host cannot reach the "
+                "internet, its operator should set `client-documents = false` under [sign-in]"
+            )
         except (ValueError, msgspec.DecodeError, RecursionError) as error:
             return str(error)[:200]
         finally:

@@ -197,8 +197,11 @@ class Endpoints:
     ) -> tuple[AuthorizationServer, Authorization]:
         parameters = _form(query)
         id = dict(parameters).get("client_id", "")
+        is_url = "://" in id[:8]
+        if is_url and not self._services.settings.sign_in.client_documents:
+            raise Refused("This host fetches no client's metadata document: register the client.")
         try:
-            client = await self._documents.get(id) if "://" in id[:8] else registered(id)
+            client = await self._documents.get(id) if is_url else registered(id)
         except InvalidRequest as error:
             raise Refused(str(error)) from None
         server = AuthorizationServer(self._consents, self._base(request), client)
