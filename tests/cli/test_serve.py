@@ -6,6 +6,7 @@ import shlex
 import signal
 import socket
 import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -13,12 +14,14 @@ from pathlib import Path
 
 import httpx
 import pytest
+import tomlkit
 
 from tests.cli.commands import TOLLBAR, detached, environment
 from tests.support.hosts import NO_CERTIFICATES
 from tests.support.mcp import tool_names
 from tests.support.packages import write_package
 from tests.support.processes import Served, wait_for
+from tests.support.servers import STUB, Stub
 from tollbar import server
 from tollbar.store.credentials import credential_id
 
@@ -135,6 +138,20 @@ def test_commands_write_while_the_host_is_under_load(cli, db, tmp_path):
         assert set(answered) == {200} and "locked" not in served.log
     assert len(cli.json("member list")) == 23
     assert cli.json("episode list")[0]["spend"] == len(answered)
+
+
+def test_the_demo_has_a_slow_servers_tools_when_it_gives_its_directions(tmp_path):
+    Stub(tmp_path)
+    slow = ["sh", "-c", 'test -e met || sleep 4; touch met; exec "$0" "$1"', sys.executable, STUB]
+    servers = {
+        "s": {"command": slow, "default-role-grants": {"member": ["s.write"]}},
+        "gone": {"command": ["no-such-program"]},
+    }
+    (tmp_path / "tollbar.toml").write_text(tomlkit.dumps({"servers": servers}))
+    with demo(tmp_path) as (_, directions):
+        header, url = re.search(r'curl -H "Authorization: (.*)" (.*)', directions).groups()
+        assert "s_go" in httpx.get(url, headers={"Authorization": header}, trust_env=False).text
+    assert "gone cannot be reached" in (tmp_path / "err").read_text()
 
 
 @contextmanager

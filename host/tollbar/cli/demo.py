@@ -15,7 +15,7 @@ from tollbar import server
 from tollbar.cli.options import DEFAULT_PROJECT, config_option, filled, open_admin, read_settings
 from tollbar.cli.output import reserve_stdout, warn, write
 from tollbar.cli.serve import port_option
-from tollbar.servers.tables import servers_of
+from tollbar.servers.tables import member_secrets, servers_of
 from tollbar.settings import Settings
 from tollbar.store import store_at
 from tollbar.store.boots import last_boot
@@ -49,6 +49,8 @@ def demo(path: str | None, reload: bool, port: int | None, config: str | None) -
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="tollbar-demo-")))
         settings = _throwaway(given, folder)
         member, tokens = _populate(settings)
+        if settings.servers:
+            _meet_servers(settings)
 
         def welcome(url: str) -> None:
             with suppress(BrokenPipeError):
@@ -117,6 +119,22 @@ def _populate(settings: Settings) -> tuple[str, dict[str, str]]:
             for minted in for_people.values():
                 attend(tx.db, minted.credential_id)
         return mint(user="member").token, {role: each.token for role, each in for_people.items()}
+
+
+def _meet_servers(settings: Settings) -> None:
+    """The store is new, so a slow server's tools would be missing when the directions appear."""
+    from tollbar.servers.pinning import note_server
+    from tollbar.servers.visits import visit
+
+    shared = {id: table for id, table in settings.servers.items() if not member_secrets(table)}
+    if shared:
+        click.echo(f"Waiting for the servers: {', '.join(shared)}.", err=True)
+    with closing(store_at(settings.db)) as store:
+        store.open(create=False)
+        for id, seen in visit(settings, shared).items():
+            note_server(store, settings, DEFAULT_PROJECT, id, shared[id], seen)
+            if isinstance(seen, str):
+                warn(f"{id} cannot be reached ({seen}), so it has no tools yet.")
 
 
 def _quarantined(settings: Settings) -> list[str]:
