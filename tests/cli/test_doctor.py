@@ -2,6 +2,7 @@ import json
 import subprocess
 from pathlib import Path
 
+from tests.support import samples
 from tests.support.processes import TOLLBAR, free_port
 from tests.support.servers import Stub
 from tollbar import Host
@@ -10,6 +11,14 @@ from tollbar import Host
 def doctor(folder, config):
     (folder / "tollbar.toml").write_text(config)
     return subprocess.run([*TOLLBAR, "doctor"], cwd=folder, capture_output=True, text=True)
+
+
+def test_an_older_store_is_named_and_not_migrated(tmp_path):
+    samples.load(1, tmp_path / "tollbar.db")
+    for _ in range(2):
+        done = doctor(tmp_path, "")
+        assert (done.returncode, done.stderr) == (1, "")
+        assert "FAIL  store\n      It is an older release's." in done.stdout
 
 
 def test_it_names_each_fault_and_changes_nothing(tmp_path):

@@ -53,6 +53,9 @@ def programs():
 class Cluster:
     """A PostgreSQL server on loopback, which exists inside `with`."""
 
+    def __init__(self, *settings):
+        self._settings = settings
+
     def __enter__(self):
         self.password = secrets.token_hex(8)
         self._user = "postgres" if os.geteuid() == 0 else None
@@ -72,6 +75,7 @@ class Cluster:
                     f"port = {self.port}\nlisten_addresses = '127.0.0.1'\n"
                     "unix_socket_directories = ''\nmax_connections = 300\n"
                 )
+                settings.writelines(f"{line}\n" for line in self._settings)
             self.start()
         except BaseException:
             shutil.rmtree(self._folder)
@@ -110,7 +114,9 @@ class Cluster:
 def main(command):
     if not command:
         return "Usage: python -m tests.support.databases COMMAND..."
-    with Cluster() as cluster:
+    # Each test makes and drops a database, and none cuts the machine's power.
+    quick = ("fsync = off", "full_page_writes = off", "autovacuum = off", "jit = off")
+    with Cluster(*quick) as cluster:
         return subprocess.call(command, env=os.environ | {"TOLLBAR_TEST_POSTGRES": cluster.url})
 
 

@@ -20,7 +20,7 @@ from tollbar.servers.provider import how_to_accept
 from tollbar.servers.tables import member_secrets, servers_of
 from tollbar.servers.visits import visit
 from tollbar.settings import Settings
-from tollbar.store import store_at
+from tollbar.store import Store, schema, store_at
 from tollbar.store.pins import read_pin
 from tollbar.store.projects import project_ids
 from tollbar.vault.vault import Vault
@@ -42,7 +42,8 @@ def doctor(db: str | None, config: str | None) -> int:
         say("ok    config")
         store = stack.enter_context(closing(store_at(settings.db, settings.limits)))
         store.open(create=False, migrate=False)
-        say("ok    store")
+        if _report("store", lambda: _store(store)):
+            return 1
         registry = new_registry(store, settings)
         with store.read() as connection:
             indexes = [*map(registry.preview, project_ids(connection))]
@@ -65,6 +66,15 @@ def _report(name: str, check: Callable[[], Iterator[str]]) -> int:
         faults[str(error)] = None
     say(f"{'FAIL' if faults else 'ok':<5} {name}", *(f"      {fault}" for fault in faults))
     return int(bool(faults))
+
+
+def _store(store: Store) -> Iterator[str]:
+    with store.read() as db:
+        if schema.check_version(db, store.name, create=False) < schema.VERSION:
+            yield (
+                "It is an older release's. Stop that release's hosts, and run `tollbar serve`, "
+                "which migrates it. Then run this again for the other checks."
+            )
 
 
 def _key(registry: Registry, indexes: list[Index]) -> Iterator[str]:
