@@ -122,10 +122,6 @@ def select_credentials(db: Connection, where: Where, limit: int = 2**62) -> list
     return [_credential(row) for row in db.rows(query, *where.parameters, limit)]
 
 
-def existing_credentials(db: Connection, ids: Collection[str]) -> set[str]:
-    return {id for (id,) in db.rows_in("SELECT id FROM credentials WHERE id IN ({keys})", ids)}
-
-
 def save_credential(db: Connection, credential: Credential) -> None:
     packages = credential.packages
     row = {
