@@ -61,7 +61,7 @@ class Sizes(NamedTuple):
     starts: int = 9
 
 
-TINY = Sizes(packages=1, credentials=20, receipts=1_000, rounds=1, seconds=0.2, starts=1)
+TINY = Sizes(packages=2, credentials=20, receipts=1_000, rounds=1, seconds=0.2, starts=1)
 
 
 class Bench:
@@ -128,7 +128,7 @@ class Bench:
         return Calling(self._tokens[name][:1], self._tools[name][: len(self._seen)], **options)
 
     def _listing(self, name):
-        return Lists(self._tokens[name][:1], self._tools[name])
+        return Lists(self._tokens[name][:1], self._seen if name == ISOLATED else self._tools[name])
 
     def _runs(self):
         """The two rows of each ratio are neighbours where they can be, as the machine drifts."""
