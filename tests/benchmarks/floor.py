@@ -8,13 +8,14 @@ import asyncio
 import socket
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
 
 import msgspec
 import uvicorn
 import uvloop
 from msgspec.structs import fields, replace
 
+from tollbar.ledger.writer_thread import WriterThread
 from tollbar.server.clients import Clients
 from tollbar.settings import Limits
 from tollbar.store import new_id, store_at
@@ -36,7 +37,7 @@ def settle(store, receipt):
 
 
 def echo(port, records):
-    store, thread = store_at(f"floor-{port}.db"), ThreadPoolExecutor(1)
+    store, thread = store_at(f"floor-{port}.db"), cache(WriterThread)
     store.open(create=True)
     blank = {field.name: "" for field in fields(Receipt) if field.required}
 
@@ -44,7 +45,7 @@ def echo(port, records):
         call = msgspec.json.decode((await receive())["body"])
         receipt = records and Receipt(**blank | {"id": new_id(), "started_at": time.time()})
         for write in (charge, settle) if records else ():
-            await asyncio.get_running_loop().run_in_executor(thread, write, store, receipt)
+            await thread().run(partial(write, store, receipt))
         text = call["params"]["arguments"]["text"]
         result = {"content": [{"text": text}], "structuredContent": {"result": text}}
         body = msgspec.json.encode({"id": call["id"], "result": result})

@@ -4,13 +4,13 @@ import asyncio
 import contextvars
 import logging
 import math
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
 from tollbar.errors import Unavailable
 from tollbar.ledger.charging import Batch, Charge, Verdict
 from tollbar.ledger.denials import DenialRate
+from tollbar.ledger.writer_thread import WriterThread
 from tollbar.settings import Settings
 from tollbar.store import Store
 from tollbar.store.boots import write_probe
@@ -32,7 +32,7 @@ class Ledger:
         self._settings = settings
         self._seconds = settings.limits.store_seconds
         self._loop = asyncio.get_running_loop()
-        self._thread = ThreadPoolExecutor(1, thread_name_prefix="tollbar-ledger")
+        self._thread = WriterThread()
         self._denials = DenialRate()
         self._charges: list[tuple[Charge | None, asyncio.Future[Verdict]]] = []
         self._due = math.inf
@@ -74,12 +74,12 @@ class Ledger:
             writer.cancel()
         for receipt, _ in self._outcomes:
             log.error("The outcome of %s (%s) was never recorded.", receipt.id, receipt.status)
-        self._thread.shutdown()
+        self._thread.close()
 
     def _wake(self) -> None:
         if self._writer is None:
             # It writes for every call, so its log must not bear the id of the first.
-            self._writer = self._loop.create_task(self._drain(), context=contextvars.Context())
+            self._writer = asyncio.Task(self._drain(), context=contextvars.Context())
 
     async def _drain(self) -> None:
         try:
@@ -110,7 +110,7 @@ class Ledger:
             self._commit, charges, [r for r, _ in outcomes], seconds, len(charges) < len(waiting)
         )
         try:
-            verdicts = iter(await self._loop.run_in_executor(self._thread, commit))
+            verdicts = iter(await self._thread.run(commit))
         except Exception as error:
             return self._fail(error, [future for _, future in waiting])
         if self._failing:

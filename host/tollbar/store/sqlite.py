@@ -71,8 +71,8 @@ class SqliteConnection(Connection):
         return {name for (name,) in self.rows("SELECT name FROM sqlite_master WHERE type='table'")}
 
     def _part_size(self, most: int) -> int:
-        # A power of two. Each size is a statement of its own, which stays compiled in memory.
-        return 1 << (most.bit_length() - 1)
+        # Few sizes, because each is a statement of its own, which stays compiled in memory.
+        return most if most < 8 else 1 << (most.bit_length() - 1)
 
 
 class SqliteStore(Store):
