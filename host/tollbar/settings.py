@@ -203,6 +203,10 @@ class Settings(Section, frozen=True):
         return self.sign_in is None or self.sign_in.enabled
 
     @property
+    def fetches_client_documents(self) -> bool:
+        return self.sign_in is None or self.sign_in.client_documents
+
+    @property
     def provider(self) -> SignIn | None:
         return self.sign_in if self.sign_in and self.signs_in and self.sign_in.issuer else None
 

@@ -25,6 +25,7 @@ def test_a_refusal_leads_to_metadata_for_the_url_that_the_client_used(running, p
     server = stranger.get("/.well-known/oauth-authorization-server").json()
     assert resource["authorization_servers"] == [server["issuer"]]
     assert "scopes_supported" not in resource | server
+    assert server["client_id_metadata_document_supported"] is True
 
 
 def test_a_host_with_no_internet_has_every_client_register(start):

@@ -198,7 +198,7 @@ class Endpoints:
         parameters = _form(query)
         id = dict(parameters).get("client_id", "")
         is_url = "://" in id[:8]
-        if is_url and not self._services.settings.sign_in.client_documents:
+        if is_url and not self._services.settings.fetches_client_documents:
             raise Refused("This host fetches no client's metadata document: register the client.")
         try:
             client = await self._documents.get(id) if is_url else registered(id)

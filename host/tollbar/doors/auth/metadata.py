@@ -52,7 +52,7 @@ async def server_metadata(services: Services, request: Request) -> Response:
         "code_challenge_methods_supported": ["S256"],
         "token_endpoint_auth_methods_supported": ["none"],
         "revocation_endpoint_auth_methods_supported": ["none"],
-        "client_id_metadata_document_supported": services.settings.sign_in.client_documents,
+        "client_id_metadata_document_supported": services.settings.fetches_client_documents,
         "authorization_response_iss_parameter_supported": True,
     }
     if "openid-configuration" in request.scope["path"]:
