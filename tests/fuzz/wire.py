@@ -59,7 +59,8 @@ def exchange(url, parts, method="POST"):
         with HTTPResponse(connection, method=method) as response:
             response.begin()
             # A stream of notices has no end.
-            endless = method == "GET" and response.headers.get_content_type() == "text/event-stream"
+            streams = response.headers.get_content_type() == "text/event-stream"
+            endless = streams and method.upper() == "GET"
             return Reply(response.status, response.headers, b"" if endless else response.read())
 
 
