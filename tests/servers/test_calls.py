@@ -23,6 +23,16 @@ def names(client, prefix="s_"):
     return [name for name in mcp.tool_names(client) if name.startswith(prefix)]
 
 
+@pytest.mark.parametrize(("opening", "closing"), [("[", "]"), ('{"a":', "}")])
+def test_arguments_too_deep_to_send_are_refused_at_no_cost(start, stub, opening, closing):
+    client = start(config=stub.config()).acting_as("owner", "*=*:1")
+    deepest, *deeper = (json.loads(f"{opening * n}0{closing * n}") for n in (63, 64, 300))
+    for value in deeper:
+        assert "more than 64 deep" in call(client, "s_go", value=value).json()["error"]["message"]
+    assert seen(client, value=deepest)["arguments"] == {"value": deepest}
+    assert stub.calls == ["go"]
+
+
 def test_a_server_is_hidden_budgeted_recorded_and_replayed_at_every_door(start, stub):
     grants = {"member": ["s.read", "s.write"], "viewer": ["s.read"]}
     running = start(config=stub.config(**{"default-role-grants": grants}))

@@ -27,6 +27,8 @@ log = logging.getLogger("tollbar.servers")
 
 METHODS = {"tool": "tools/call", "command": "prompts/get", "resource": "resources/read"}
 MOST_ROUNDS = 20
+MOST_DEPTH = 64
+"""Of arguments. The SDK cannot send much deeper ones, and by then the call has been charged."""
 
 
 class Servers:
@@ -41,9 +43,19 @@ class Servers:
             if name.casefold() in fixed:
                 raise InvalidArguments(f"Invalid arguments: `{name}`: the operator has set it.")
         whole = {**arguments, **target.fixed}
+        _check_depth(whole)
         if target.checker and (problems := target.checker.problems(whole)):
             raise InvalidArguments(f"Invalid arguments: {problems}.")
         return _ServerCall(self._registry, self._pool, surface, whole)
+
+
+def _check_depth(arguments: Json) -> None:
+    level: list[Any] = [arguments]
+    for _ in range(MOST_DEPTH):
+        values = (v for each in level for v in (each.values() if isinstance(each, dict) else each))
+        if not (level := [value for value in values if isinstance(value, dict | list)]):
+            return
+    raise InvalidArguments(f"Invalid arguments: they are nested more than {MOST_DEPTH} deep.")
 
 
 class _ServerCall:
