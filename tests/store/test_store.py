@@ -140,7 +140,8 @@ def test_batches_of_any_size_are_whole_and_leave_sqlite_few_statements_to_keep(s
             save_meters(connection, meters)
             assert read_meters(connection, meters.keys()) == meters
         monkeypatch.undo()
-    assert not store.path or len(statements) <= 9
+    # Each size below eight, and the powers of two up to 256.
+    assert not store.path or len(statements) <= 13
 
 
 def test_a_sqlite_commit_waits_for_the_disk(tmp_path):
