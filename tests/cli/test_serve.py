@@ -146,11 +146,13 @@ def test_the_demo_has_a_slow_servers_tools_when_it_gives_its_directions(tmp_path
     servers = {
         "s": {"command": slow, "default-role-grants": {"member": ["s.write"]}},
         "gone": {"command": ["no-such-program"]},
+        "hung": {"command": ["sleep", "600"]},
     }
     (tmp_path / "tollbar.toml").write_text(tomlkit.dumps({"servers": servers}))
     with demo(tmp_path) as (_, directions):
         header, url = re.search(r'curl -H "Authorization: (.*)" (.*)', directions).groups()
         assert "s_go" in httpx.get(url, headers={"Authorization": header}, trust_env=False).text
+        wait_for(lambda: "hung cannot be reached (it is still" in (tmp_path / "err").read_text())
     assert "gone cannot be reached" in (tmp_path / "err").read_text()
 
 

@@ -3,6 +3,8 @@
 import os
 import signal
 import sys
+import threading
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
@@ -20,8 +22,11 @@ from tollbar.settings import Settings
 from tollbar.store import store_at
 from tollbar.store.boots import last_boot
 from tollbar.store.credentials import attend
+from tollbar.store.pins import read_pin
 
 TOKEN_SECONDS = 30 * 24 * 3600
+SERVER_SECONDS = 15
+"""How long the directions wait for mounted servers. The host already answers meanwhile."""
 
 
 @click.command()
@@ -49,21 +54,28 @@ def demo(path: str | None, reload: bool, port: int | None, config: str | None) -
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="tollbar-demo-")))
         settings = _throwaway(given, folder)
         member, tokens = _populate(settings)
-        if settings.servers:
-            _meet_servers(settings)
 
         def welcome(url: str) -> None:
+            late = _await_servers(settings) if settings.servers else []
             with suppress(BrokenPipeError):
                 write(answer, "".join(f"{line}\n" for line in _directions(url, member, tokens)))
             # The log has said so already, but the directions have just pushed that off the screen.
             for id in _quarantined(settings):
                 warn(f"{id} is quarantined, so nobody gets it: the cause is in the log above.")
+            for text in late:
+                warn(text)
+
+        def ready(url: str) -> None:
+            if settings.servers:
+                threading.Thread(target=welcome, args=[url], daemon=True).start()
+            else:
+                welcome(url)
 
         return server.serve(
             settings,
             lambda: _throwaway(read_settings(given.file, port=port), folder),
             trigger=partial(_on_save, [*filter(None, [path, given.file])] if reload else []),
-            on_ready=welcome,
+            on_ready=ready,
         )
 
 
@@ -121,20 +133,23 @@ def _populate(settings: Settings) -> tuple[str, dict[str, str]]:
         return mint(user="member").token, {role: each.token for role, each in for_people.items()}
 
 
-def _meet_servers(settings: Settings) -> None:
-    """The store is new, so a slow server's tools would be missing when the directions appear."""
-    from tollbar.servers.pinning import note_server
-    from tollbar.servers.visits import visit
-
-    shared = {id: table for id, table in settings.servers.items() if not member_secrets(table)}
-    if shared:
-        click.echo(f"Waiting for the servers: {', '.join(shared)}.", err=True)
+def _await_servers(settings: Settings) -> list[str]:
+    """Wait a while for the host to learn each server's tools. Returns a warning for each other."""
+    ids = [id for id, table in settings.servers.items() if not member_secrets(table)]
+    deadline = time.monotonic() + SERVER_SECONDS
     with closing(store_at(settings.db)) as store:
         store.open(create=False)
-        for id, seen in visit(settings, shared).items():
-            note_server(store, settings, DEFAULT_PROJECT, id, shared[id], seen)
-            if isinstance(seen, str):
-                warn(f"{id} cannot be reached ({seen}), so it has no tools yet.")
+        while True:
+            with store.read() as db:
+                pins = {id: read_pin(db, DEFAULT_PROJECT, id) for id in ids}
+            problems = {id: pin.problem for id, pin in pins.items() if not pin.accepted}
+            if all(problems.values()) or time.monotonic() > deadline:
+                break
+            time.sleep(0.1)
+    return [
+        f"{id} cannot be reached ({problem or 'it is still starting'}), so it has no tools yet."
+        for id, problem in problems.items()
+    ]
 
 
 def _quarantined(settings: Settings) -> list[str]:

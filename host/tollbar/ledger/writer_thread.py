@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 class WriterThread:
-    """Runs jobs in order. A lone call hands over twice, and an executor makes that much dearer."""
+    """Runs jobs in order, with less CPU for each than a `ThreadPoolExecutor` takes."""
 
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()

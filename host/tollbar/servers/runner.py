@@ -28,7 +28,7 @@ log = logging.getLogger("tollbar.servers")
 METHODS = {"tool": "tools/call", "command": "prompts/get", "resource": "resources/read"}
 MOST_ROUNDS = 20
 MOST_DEPTH = 64
-"""Of arguments. The SDK cannot send much deeper ones, and by then the call has been charged."""
+"""How deeply arguments may nest. The SDK fails on much deeper ones, but only after the charge."""
 
 
 class Servers:
