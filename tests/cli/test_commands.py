@@ -248,6 +248,15 @@ def test_a_backup_taken_while_serving_restores_to_a_working_store(cli, host, sta
     assert "missing" in cli("backup missing/copy.db").sentence()
 
 
+def test_a_restore_can_end_every_token_in_the_backup(cli, host, start):
+    token = host.token("member")
+    cli.ok("backup copy.db")
+    cli.ok("restore copy.db --db restored.db --revoke-sessions")
+    restored = start(tollbar_notes, db="restored.db")
+    assert restored.client(token).get("/v1/session").status_code == 401
+    assert add_note(restored.acting_as("member")) == 200
+
+
 def test_a_leavers_agents_are_named(cli):
     cli.ok("member add sam --role member")
     cli.ok("agent provision notes_scribe --user sam --name nightly")
