@@ -1,6 +1,7 @@
 import json
 import re
 import shlex
+import tomllib
 
 import pytest
 
@@ -20,6 +21,11 @@ def server(token, **more):
     ("line", "file", "settings"),
     [
         ("claude-code", ".mcp.json", {"mcpServers": server("${TOLLBAR_TOKEN}", type="http")}),
+        (
+            "gemini",
+            ".gemini/settings.json",
+            {"mcpServers": server("${TOLLBAR_TOKEN}", type="http")},
+        ),
         ("cursor", ".cursor/mcp.json", {"mcpServers": server("${env:TOLLBAR_TOKEN}")}),
         ("vscode --env T", ".vscode/mcp.json", {"servers": server("${env:T}", type="http")}),
         (
@@ -96,3 +102,9 @@ def test_a_file_that_could_lose_something_is_left_alone(bare, tmp_path, text):
     (tmp_path / ".mcp.json").write_text(text)
     assert "was left as it is" in bare("connect claude-code --write").sentence()
     assert (tmp_path / ".mcp.json").read_text() == text
+
+
+def test_codex_is_given_the_variables_name_since_it_expands_nothing(bare):
+    assert tomllib.loads(bare("connect codex").out) == {
+        "mcp_servers": {"tollbar": {"url": URL, "bearer_token_env_var": "TOLLBAR_TOKEN"}}
+    }
