@@ -229,3 +229,27 @@ def test_a_body_that_its_client_cuts_short_is_a_bad_request(small, connect):
     client.shutdown(socket.SHUT_WR)
     status, text = reply(client)
     assert (status, "before its body was whole" in text) == (400, True)
+
+
+def test_a_client_that_expects_it_is_told_to_send_its_body(small, connect):
+    head = post(small, "run", b"", length=13).replace(b"Host", b"Expect: 100-continue\r\nHost")
+    client = connect(small, head)
+    assert client.recv(1000).startswith(b"HTTP/1.1 100 ")
+    client.sendall(b'{"text": "a"}')
+    status, text = reply(client)
+    assert (status, json.loads(text)["result"]) == (200, "a")
+
+
+def test_every_way_to_frame_a_request_can_follow_every_other(small, connect):
+    plain = post(small, "run", b'{"text": "a"}')
+    chunked = plain.replace(b"Content-Length: 13", b"Transfer-Encoding: chunked")
+    ways = [
+        plain,
+        chunked.replace(b'{"text": "a"}', b'1\r\n{\r\nc\r\n"text": "a"}\r\n0\r\n\r\n'),
+        plain.replace(b"POST", b"post").replace(b"\r\n", b"\n"),
+        plain.replace(b"Host", b"Connection: Upgrade\r\nUpgrade: h2c\r\nHost"),
+    ]
+    pairs = b"".join(first + second for first in ways for second in ways)
+    client = connect(small, pairs + plain.replace(b"HTTP/1.1", b"HTTP/1.0"))
+    with client.makefile("rb") as stream:
+        assert stream.read().count(b'"result":"a"') == 2 * len(ways) ** 2 + 1

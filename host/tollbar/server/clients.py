@@ -32,7 +32,8 @@ class Clients:
     def __init__(self, app: ASGIApp, limits: Limits) -> None:
         self.app = app
         self.limits = limits
-        self.config = new_config(limits)
+        self.config = new_config()
+        self.is_accepting = True
         self._open: set[Connection] = set()
         self._tasks: set[asyncio.Task[object]] = set()
         self._handover: Handover | None = None
@@ -65,7 +66,7 @@ class Clients:
         """Whether a connection that has become idle stays open."""
         if self._leaving:
             self._spawn(self._hand_over(connection))
-        return self._leaving or bool(self.config.keep_alive_max_requests)
+        return self._leaving or self.is_accepting
 
     async def stop_accepting(self) -> None:
         """Give the requests that have begun a moment to arrive, and to be answered."""
@@ -112,7 +113,7 @@ class Clients:
 
     def _refuse_new(self) -> None:
         self._server.close()
-        self.config.keep_alive_max_requests = 0
+        self.is_accepting = False
         if self._handover:
             asyncio.get_running_loop().remove_reader(self._handover.taking.fileno())
 

@@ -13,7 +13,6 @@ from time import monotonic
 from typing import Any, Literal, Protocol
 
 from hypercorn.config import Config
-from hypercorn.events import Event, RawData, Updated
 from starlette.types import ASGIApp, Message, Scope
 
 from tollbar.doors.http import error_response
@@ -38,6 +37,7 @@ class Pool(Protocol):
     app: ASGIApp
     limits: Limits
     config: Config
+    is_accepting: bool
 
     def hold(self, connection: "Connection", size: int) -> None: ...
     def release(self, connection: "Connection") -> None: ...
@@ -53,8 +53,12 @@ class Connection:
         self._limits = clients.limits
         self._reader = reader
         self._writer = writer
-        ends = [(writer.get_extra_info(end) or ())[:2] or None for end in ("peername", "sockname")]
-        self._http = Http1(clients.app, clients.config, self, ends[0], ends[1], self._send)
+        self._client, server = (
+            (writer.get_extra_info(end) or ())[:2] or None for end in ("peername", "sockname")
+        )
+        ends, most = (self._client, server), self._limits.header_bytes
+        self._http = Http1(clients.app, clients.config, self, ends, most)
+        self._request = self._http.reader
         self._inbox = Inbox()
         self._requests: set[asyncio.Task[None]] = set()
         self._ended = asyncio.Event()
@@ -80,13 +84,17 @@ class Connection:
     def descriptor(self) -> int:
         return -1 if self._writer.is_closing() else self._writer.get_extra_info("socket").fileno()
 
+    @property
+    def may_stay(self) -> bool:
+        return self._clients.is_accepting
+
     def waiting_since(self) -> float:
         """Since when the host has waited for this client. Infinite while it is the host's turn."""
-        its_turn = self._phase != "request" or self._http.awaits_body or self._ended.is_set()
+        its_turn = self._phase != "request" or self._request.awaits_body or self._ended.is_set()
         return min(self._since if its_turn else inf, self._blocked_since)
 
     def can_be_shed(self, now: float) -> bool:
-        return self._http.awaits_body or now - self._blocked_since > FRESH_SECONDS
+        return self._request.awaits_body or now - self._blocked_since > FRESH_SECONDS
 
     def check_deadlines(self, now: float) -> None:
         if now - self._blocked_since + self._blocked_for > self._limits.reply_seconds:
@@ -117,7 +125,7 @@ class Connection:
         await asyncio.sleep(0)
         if transport.is_closing():
             return
-        at_rest = self._phase == "idle" and not self._http.has_unread_bytes
+        at_rest = self._phase == "idle" and self._request.is_at_rest
         if at_rest and not transport.get_write_buffer_size() and give(self.descriptor):
             self.drop()
         else:
@@ -126,7 +134,7 @@ class Connection:
     def drop(self, error: TollbarError | None = None) -> None:
         """Let go of the socket now. A call that has begun runs on."""
         if error and self._blocked_since < inf:
-            log.warning("A reply to %s was dropped. %s", self._http.client, error)
+            log.warning("A reply to %s was dropped. %s", self._client, error)
         elif error and self._phase != "closing":
             self._refuse(error)
         self._end()
@@ -140,6 +148,8 @@ class Connection:
         self, app: ASGIApp, config: object, scope: Scope, send: Callable[[Any], Awaitable[None]]
     ) -> Callable[[Message], Awaitable[None]]:
         """Hypercorn calls this for each request, and gives the body to what it returns."""
+        self._blocked_for = 0
+        self._enter("request", inf)
         inbox = self._inbox = Inbox()
 
         async def respond() -> None:
@@ -161,12 +171,12 @@ class Connection:
             while (data := await self._reader.read(READ_BYTES)) and not self._ended.is_set():
                 if self._phase == "idle":
                     self._enter("headers", self._limits.header_seconds)
-                await self._http.handle(RawData(data))
-                if self._http.awaits_body:
+                await self._http.receive(data)
+                if self._request.awaits_body:
                     self._clients.hold(self, len(data))
                 elif self._blocked_since == inf:
                     self._clients.release(self)
-            if not data and self._http.awaits_body:
+            if not data and self._request.awaits_body:
                 # The app gives no reply to a client that has left, and hypercorn would send 500.
                 raise InvalidRequest("The request ended before its body was whole.")
         except TollbarError as error:
@@ -177,21 +187,14 @@ class Connection:
         finally:
             self._end()
 
-    async def _send(self, event: Event) -> None:
-        if isinstance(event, RawData):
-            await self._write(event.data)
-        elif not isinstance(event, Updated):
-            self._unread = self._http.awaits_body
-            self._end()
-        elif not event.idle:
-            self._blocked_for = 0
-            self._enter("request", inf)
-        elif self._clients.is_kept(self):
+    def answered(self, reusable: bool) -> None:
+        if reusable and self._clients.is_kept(self):
             self._enter("idle", self._limits.idle_seconds)
         else:
+            self._unread = self._request.awaits_body
             self._end()
 
-    async def _write(self, data: bytes) -> None:
+    async def write(self, data: bytes) -> None:
         if self._phase == "closing" or self._writer.is_closing():
             return self._end()
         self._writer.write(data)

@@ -1,141 +1,124 @@
-"""Hypercorn's HTTP/1.1 protocol, with no way to leave it.
+"""One connection's requests, in turn. Hypercorn's `HTTPStream` puts each to the app.
 
-Hypercorn has no setting for that. A connection that it upgrades to HTTP/2 or a WebSocket escapes
-its idle timer, and on HTTP/2 carries a hundred requests that each stall on their own.
-
-This is the only file that overrides hypercorn's private methods:
-
-- `_check_protocol` would upgrade to HTTP/2. Here it refuses that.
-- `_create_stream` would open a WebSocket. Here it makes only HTTP streams, and bounds the headers.
-- `_send_h11_event` would send a reply's head in a packet of its own. Here it waits for the body.
-- `_send_error_response` would send an empty reply. Here it raises, so the client gets the cause.
+It stands in for hypercorn's `H11Protocol`, which has no setting against upgrades. A connection
+that becomes HTTP/2 or a WebSocket escapes its idle timer, and on HTTP/2 carries a hundred requests
+that each stall on their own.
 """
 
-import sys
-import time
+import asyncio
 from collections.abc import Awaitable, Callable
-from email.utils import formatdate
-from itertools import chain
-from typing import Any
+from typing import Any, Protocol
 
-import h11
-from hypercorn.asyncio.worker_context import WorkerContext
 from hypercorn.config import Config
-from hypercorn.events import RawData
-from hypercorn.protocol.events import Request
-from hypercorn.protocol.h11 import STREAM_ID, H11Protocol
+from hypercorn.protocol.events import Body, EndBody, Event, Request, Response, StreamClosed
 from hypercorn.protocol.http_stream import HTTPStream
-from hypercorn.typing import H11SendableEvent
+from starlette.types import ASGIApp, Message, Scope
 
-from tollbar.errors import InvalidRequest, TooLarge
-from tollbar.settings import Limits
-from tollbar_sdk.errors import TollbarError
+from tollbar.server.requests import Head, RequestReader
+from tollbar.server.responses import CONTINUE, ResponseWriter
 
+STREAM_ID = 1
+_CLOSED = StreamClosed(STREAM_ID)
+_UNUSED: Any = {}
 
-class Dated(Config):
-    """Adds only `date` to a reply, and spells that once a second."""
-
-    _second, _date = 0, b""
-
-    def response_headers(self, protocol: str) -> list[tuple[bytes, bytes]]:
-        if (second := int(time.time())) != self._second:
-            self._second, self._date = second, formatdate(second, usegmt=True).encode()
-        return [(b"date", self._date)]
+Address = tuple[str, int] | None
 
 
-def new_config(limits: Limits) -> Config:
-    config = Dated()
+class Carrier(Protocol):
+    """The connection that the requests come over."""
+
+    @property
+    def may_stay(self) -> bool: ...
+    async def write(self, data: bytes) -> None: ...
+    def answered(self, reusable: bool) -> None: ...
+    async def spawn_app(
+        self, app: ASGIApp, config: object, scope: Scope, send: Callable[[Any], Awaitable[None]]
+    ) -> Callable[[Message], Awaitable[None]]: ...
+
+
+def new_config() -> Config:
+    config = Config()
     config.errorlog = None
-    config.keep_alive_max_requests = sys.maxsize
-    config.h11_max_incomplete_size = limits.header_bytes
     return config
 
 
-class Http1(H11Protocol):
-    """`handle` raises a `TollbarError` for what is no acceptable request."""
-
+class Http1:
     def __init__(
         self,
-        app: Any,
+        app: ASGIApp,
         config: Config,
-        spawner: Any,
-        client: Any,
-        server: Any,
-        send: Callable[[Any], Awaitable[None]],
+        carrier: Carrier,
+        ends: tuple[Address, Address],
+        header_bytes: int,
     ) -> None:
-        context: Any = WorkerContext(None)
-        state: Any = {}
-        super().__init__(app, config, context, spawner, state, False, client, server, send)
-        self._head = b""
-        """A reply's head, which waits for the body so that one packet can carry both."""
+        self.reader = RequestReader(header_bytes)
+        self._app: Any = app
+        self._config, self._carrier, self._ends = config, carrier, ends
+        self._head: Head
+        self._stream: HTTPStream | None = None
+        self._response: ResponseWriter | None = None
+        self._free = asyncio.Event()
+        self._is_spent = False
 
     @property
     def is_unanswered(self) -> bool:
-        return self.connection.our_state in (h11.IDLE, h11.SEND_RESPONSE)
+        return self._response is None
 
-    @property
-    def awaits_body(self) -> bool:
-        return self.connection.their_state is h11.SEND_BODY
-
-    @property
-    def has_unread_bytes(self) -> bool:
-        return bool(self.connection.trailing_data[0])
+    async def receive(self, data: bytes) -> None:
+        """Returns once it needs more. Raises a `TollbarError` for what is no acceptable request."""
+        reader = self.reader
+        reader.unread += data
+        while reader.unread and not self._is_spent:
+            if self._stream and not reader.awaits_body:
+                self._free.clear()
+                await self._free.wait()
+                continue
+            if self._stream is None:
+                if (head := reader.head()) is None:
+                    return
+                await self._begin(head)
+            if stream := self._stream:
+                body = reader.body()
+                message: Any = {"type": "http.request", "body": body}
+                message["more_body"] = reader.awaits_body
+                await stream.app_put(message)
 
     def untie(self) -> None:
         """Break the cycles, once done. The collector seldom looks at objects of this age."""
-        self.stream = None
-        del self.send, self.task_group
+        self._stream = None
+        del self._carrier
 
-    async def _check_protocol(self, event: h11.Request) -> None:
-        if not event.http_version.startswith(b"1."):
-            raise InvalidRequest("This host speaks HTTP/1.1: leave HTTP/2 to a proxy in front.")
-
-    async def _create_stream(self, request: h11.Request) -> None:
-        headers = [(name.lower(), value) for name, value in request.headers.raw_items()]
-        size, names = len(request.target) + sum(map(len, chain(*headers))), dict(headers)
-        if size > self.config.h11_max_incomplete_size:
-            raise self._too_large()
-        if b"content-length" in names and b"transfer-encoding" in names:
-            # A proxy could read it the other way, and so pass on a request that it never saw.
-            raise InvalidRequest("Send Content-Length or Transfer-Encoding, not both.")
-        self.stream = HTTPStream(
-            self.app,
-            self.config,
-            self.context,
-            self.task_group,
-            self.ssl,
-            self.client,
-            self.server,
-            self.stream_send,
-            STREAM_ID,
+    async def _begin(self, head: Head) -> None:
+        if head.expects_continue:
+            await self._carrier.write(CONTINUE)
+        spawner: Any = self._carrier
+        self._head = head
+        self._stream = HTTPStream(
+            self._app, self._config, _UNUSED, spawner, False, *self._ends, self._send, STREAM_ID
         )
-        version, method = request.http_version.decode(), request.method.decode().upper()
-        await self.stream.handle(
-            Request(STREAM_ID, headers, version, method, request.target, self.connection_state)
+        await self._stream.handle(
+            Request(STREAM_ID, head.headers, head.version, head.method, head.target, _UNUSED)
         )
 
-    async def _send_h11_event(self, event: H11SendableEvent) -> None:
-        try:
-            data, self._head = self._head + self.connection.send(event), b""
-        except h11.LocalProtocolError:
-            if self.connection.their_state is not h11.ERROR:
-                raise
-            return
-        # A stream's head goes at once: its first part may be long in coming.
-        if type(event) is h11.Response and b"\r\ncontent-length: " in data:
-            self._head = data
-        elif data:
-            await self.send(RawData(data))
+    async def _send(self, event: Event) -> None:
+        response, data = self._response, b""
+        if type(event) is Response:
+            may_stay = self._carrier.may_stay
+            self._response = ResponseWriter(self._head, event.status_code, event.headers, may_stay)
+            data = self._response.start()
+        elif response and type(event) is Body:
+            data = response.body(event.data)
+        elif response and type(event) is EndBody:
+            data = response.end()
+        elif self._stream and type(event) is StreamClosed:
+            await self._stream.handle(_CLOSED)
+            self._finish(bool(response and response.has_ended and response.keeps_alive))
+        if data:
+            await self._carrier.write(data)
 
-    async def _send_error_response(self, status_code: int) -> None:
-        if status_code == 431:
-            raise self._too_large()
-        raise InvalidRequest("The request is not valid HTTP/1.1. For https, put a proxy in front.")
-
-    def _too_large(self) -> TollbarError:
-        limit = self.config.h11_max_incomplete_size
-        error = TooLarge(
-            f"The request's URL and headers are over the limit header-bytes ({limit})."
-        )
-        error.status = 431
-        return error
+    def _finish(self, keeps_alive: bool) -> None:
+        self._stream, self._is_spent = None, not keeps_alive or self.reader.awaits_body
+        if not self._is_spent:
+            self._response = None
+        self._free.set()
+        self._carrier.answered(not self._is_spent)
