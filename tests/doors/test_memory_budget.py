@@ -11,8 +11,7 @@ pytestmark = pytest.mark.anyio
 
 async def asking(memory_budget, weight, size=1, seconds=60, owner=None):
     """A request for a share, which has got as far as it can."""
-    deadline = asyncio.get_running_loop().time() + seconds
-    task = asyncio.create_task(memory_budget.take(owner or str(weight), size, weight, deadline))
+    task = asyncio.create_task(memory_budget.take(owner or str(weight), size, weight, seconds))
     await settle()
     return task
 

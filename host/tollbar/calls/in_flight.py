@@ -13,6 +13,7 @@ T = TypeVar("T")
 class InFlight:
     def __init__(self, limit: int) -> None:
         self._limit = limit
+        self._loop = asyncio.get_running_loop()
         self._counts: Counter[str | None] = Counter()
         self._tasks: set[asyncio.Task[Any]] = set()
         self._abandoned: set[asyncio.Task[Any]] = set()
@@ -36,14 +37,13 @@ class InFlight:
 
     def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         # Not through the loop's task factory, which is for the tasks that packages start.
-        task = asyncio.Task(work)
+        task = asyncio.Task(work, loop=self._loop)
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         return task
 
     def abandon(self, task: asyncio.Task[Any]) -> None:
-        """The host no longer waits for it when it stops."""
-        self._tasks.discard(task)
+        """Keep a task that the host does not wait for when it stops."""
         self._abandoned.add(task)
         task.add_done_callback(self._abandoned.discard)
 

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from tollbar.calls.clock import Clock
 from tollbar.calls.numbers import whole_as_integer
 from tollbar.errors import InvalidArguments, InvalidRequest
 from tollbar.gate import Caller
@@ -83,11 +84,8 @@ class Invocation:
         self.abandoned = False
         """Whether it has timed out, and its time for cleaning up is over too."""
         self.cancelled = False
-        self.clock: asyncio.Timeout | None = None
+        self.clock: Clock | None = None
         """While it runs."""
-        self.waits = 0
-        self.time_left = timeout
-        """How many waits have stopped its clock, and what that then had left."""
         self.reply: asyncio.Future[Outcome] = asyncio.Future()
         self.followed = False
         """Whether its door has been told that it is still running. Its outcome is then kept."""
@@ -106,9 +104,9 @@ class Invocation:
         self.followed = self.followed or bool(self.clock)
 
     def cancel(self, *_: object) -> None:
-        if self.clock and not self.clock.expired():
+        if self.clock and not self.clock.outcome.done():
             self.cancelled = True
-            self.clock.reschedule(0)
+            self.clock.end()
 
     def new_receipt(self, worker: int) -> Receipt:
         session, credential = self.caller.session, self.caller.credential

@@ -8,11 +8,13 @@ from functools import partial
 from typing import Any
 
 from tollbar.calls.approvals import request_for
+from tollbar.calls.clock import Clock
 from tollbar.calls.context.context import CallContext
 from tollbar.calls.hooks import Hooks
 from tollbar.calls.in_flight import InFlight
 from tollbar.calls.invocation import Invocation
 from tollbar.calls.results import crashed, raised, returned
+from tollbar.deadlines import Deadlines
 from tollbar.errors import Cancelled, Timeout
 from tollbar.gate import Authenticator, Gate
 from tollbar.gate.grants import meters_of_call
@@ -57,6 +59,8 @@ class Steps:
         self._ledger = ledger
         self._in_flight = in_flight
         self._worker = worker
+        self._loop = asyncio.get_running_loop()
+        self._deadlines = Deadlines()
 
     async def take(
         self, invocation: Invocation, work: Work, context: CallContext
@@ -122,15 +126,22 @@ class Steps:
         """Wait for the handler, but no longer than its timeout. `waits.py` stops that clock."""
         if invocation.origin.started:
             invocation.origin.started()
-        handler = self._in_flight.spawn(self._handle(invocation, work, context))
+        clock = Clock(self._loop.create_future(), invocation.timeout, self._deadlines)
+
+        async def handle() -> None:
+            try:
+                clock.end(await self._handle(invocation, work, context))
+            finally:
+                clock.end()
+
+        invocation.clock, handler = clock, asyncio.Task(handle(), loop=self._loop)
         try:
-            async with asyncio.timeout(invocation.timeout) as invocation.clock:
-                with self._stoppable(invocation):
-                    return await asyncio.shield(handler)
-        except TimeoutError:
-            self._in_flight.spawn(self._stop(invocation, handler))
+            with self._stoppable(invocation):
+                if outcome := await clock.outcome:
+                    return outcome
         finally:
             invocation.clock = None
+        self._in_flight.spawn(self._stop(invocation, handler))
         if invocation.cancelled:
             stopped = Cancelled("The call was stopped. What it had done by then is not undone.")
             return Outcome(invocation.id, "failed", error=stopped)
@@ -175,7 +186,7 @@ class Steps:
         finally:
             work.release()
 
-    async def _stop(self, invocation: Invocation, handler: asyncio.Task[Outcome]) -> None:
+    async def _stop(self, invocation: Invocation, handler: asyncio.Task[None]) -> None:
         """Cancel it once, as plain asyncio would, so that its clean-up can still use `ctx`."""
         invocation.stopping = True
         handler.cancel()

@@ -133,21 +133,11 @@ class Waits:
 
 @contextmanager
 def _clocks_stopped(chain: Sequence[Invocation]) -> Iterator[None]:
-    now = asyncio.get_running_loop().time
-    for each in chain:
-        each.waits += 1
-        if each.waits == 1 and (clock := _ticking(each)):
-            each.time_left = (clock.when() or now()) - now()
-            clock.reschedule(None)
+    clocks = [each.clock for each in chain if each.clock]
+    for clock in clocks:
+        clock.pause()
     try:
         yield
     finally:
-        for each in chain:
-            each.waits -= 1
-            if not each.waits and (clock := _ticking(each)):
-                clock.reschedule(now() + each.time_left)
-
-
-def _ticking(invocation: Invocation) -> asyncio.Timeout | None:
-    clock = invocation.clock
-    return None if clock is None or clock.expired() or invocation.cancelled else clock
+        for clock in clocks:
+            clock.resume()

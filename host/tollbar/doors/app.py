@@ -11,6 +11,7 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute, Route, Router
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from tollbar.deadlines import Deadlines
 from tollbar.doors import a2a, auth, mcp, rest, workbench
 from tollbar.doors.address import Address, header_values
 from tollbar.doors.http import error_response
@@ -42,6 +43,7 @@ class App:
         self._address = address
         self._body_seconds = limits.body_seconds
         self._memory_budget = MemoryBudget(limits.decoded_bytes)
+        self._deadlines = Deadlines()
         self._lifespan = lifespan
         self._router: Router | None = None
         self._fixed: dict[str, ASGIApp] = {}
@@ -65,7 +67,8 @@ class App:
         self._telemetry = services.calls.telemetry
 
     def close(self) -> None:
-        self._router = None
+        # It may be opened again, on another loop.
+        self._router, self._deadlines = None, Deadlines()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http" and self._telemetry:
@@ -83,7 +86,7 @@ class App:
         started, origin = False, self._address.allowed_origin(scope)
         stay = scope[STAY] = Stay()
         addressed = base_url.set(partial(self._address.base_url, scope))
-        upload = Upload(scope, receive, self._body_seconds, self._memory_budget)
+        upload = Upload(scope, receive, self._body_seconds, self._memory_budget, self._deadlines)
 
         async def reply(message: Message) -> None:
             nonlocal started
@@ -94,7 +97,7 @@ class App:
                 headers += [header for header in DEFAULT_HEADERS if header[0] not in given]
                 headers += _cors_headers(scope, origin) if origin else ()
                 if upload.blocks_connection:
-                    # Hypercorn hangs up then. Unwarned, a client would lose its next request.
+                    # The server hangs up then. Unwarned, a client would lose its next request.
                     headers.append((b"connection", b"close"))
             await send(message)
 

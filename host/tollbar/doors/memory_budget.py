@@ -24,10 +24,10 @@ class MemoryBudget:
         self._waiting: Counter[str] = Counter()
         self._uncollected = 0
 
-    async def take(self, owner: str, size: int, weight: int, deadline: float) -> "Share":
+    async def take(self, owner: str, size: int, weight: int, seconds: float) -> "Share":
         weight = min(weight, self._most)
         if not self._room.take_now(owner, weight):
-            await self._wait(owner, size, weight, deadline)
+            await self._wait(owner, size, weight, seconds)
         return Share(partial(self._give_back, owner, weight))
 
     def _give_back(self, owner: str, weight: int) -> None:
@@ -39,14 +39,14 @@ class MemoryBudget:
             self._uncollected = 0
             asyncio.get_running_loop().call_soon(gc.collect)
 
-    async def _wait(self, owner: str, size: int, weight: int, deadline: float) -> None:
+    async def _wait(self, owner: str, size: int, weight: int, seconds: float) -> None:
         # A session that has nothing waiting may use room that is kept from those that have.
         room = self._limit // 2 if self._waiting[owner] else self._most
         if self._waiting and self._waiting.total() + size > room:
             raise self._full()
         self._waiting[owner] += size
         try:
-            async with asyncio.timeout_at(deadline):
+            async with asyncio.timeout(seconds):
                 await self._room.take(owner, weight)
         except TimeoutError:
             raise self._full() from None

@@ -1,9 +1,10 @@
 """A request's body as it arrives."""
 
-import asyncio
+from time import monotonic
 
 from starlette.types import Message, Receive, Scope
 
+from tollbar.deadlines import Deadlines, Timeout
 from tollbar.doors.memory_budget import LIGHT_BYTES, MemoryBudget
 from tollbar.doors.occupancy import STAY, Stay
 from tollbar.errors import TooSlow
@@ -17,6 +18,7 @@ class Upload:
         "_arrived",
         "_budget",
         "_deadline",
+        "_deadlines",
         "_receive",
         "_scope",
         "_seconds",
@@ -25,12 +27,17 @@ class Upload:
     )
 
     def __init__(
-        self, scope: Scope, receive: Receive, seconds: float, budget: MemoryBudget
+        self,
+        scope: Scope,
+        receive: Receive,
+        seconds: float,
+        budget: MemoryBudget,
+        deadlines: Deadlines,
     ) -> None:
         self._scope = scope
         self._receive = receive
         self._seconds = seconds
-        self._deadline = asyncio.get_running_loop().time() + seconds
+        self._deadline, self._deadlines = monotonic() + seconds, deadlines
         self._arrived = False
         self._budget = budget
         self._size = self._weight = 0
@@ -39,7 +46,7 @@ class Upload:
         if self._arrived:
             return await self._receive()
         try:
-            async with asyncio.timeout_at(self._deadline):
+            with Timeout(self._deadlines, self._deadline):
                 message = await self._receive()
         except TimeoutError:
             raise TooSlow(
@@ -52,7 +59,7 @@ class Upload:
             if self._arrived and message["type"] == "http.request":
                 stay: Stay = self._scope[STAY]
                 stay.share = await self._budget.take(
-                    stay.owner, self._size, self._weight, self._deadline
+                    stay.owner, self._size, self._weight, self._deadline - monotonic()
                 )
         return message
 

@@ -5,8 +5,10 @@ import contextvars
 import logging
 import math
 from functools import partial
+from time import monotonic
 from typing import Any
 
+from tollbar.deadlines import Deadlines
 from tollbar.errors import Unavailable
 from tollbar.ledger.charging import Batch, Charge, Verdict
 from tollbar.ledger.denials import DenialRate
@@ -33,6 +35,7 @@ class Ledger:
         self._seconds = settings.limits.store_seconds
         self._loop = asyncio.get_running_loop()
         self._thread = WriterThread()
+        self._deadlines = Deadlines()
         self._denials = DenialRate()
         self._charges: list[tuple[Charge | None, asyncio.Future[Verdict]]] = []
         self._due = math.inf
@@ -56,9 +59,9 @@ class Ledger:
         future: asyncio.Future[None] = self._loop.create_future()
         self._outcomes.append((receipt, future))
         self._wake()
-        patience = self._loop.call_later(self._seconds, _resolve, future, None)
+        self._deadlines.set(go_on := partial(_resolve, future, None), monotonic() + self._seconds)
         await future
-        patience.cancel()
+        self._deadlines.clear(go_on)
 
     async def check(self) -> None:
         """Raise `Unavailable` unless the store can be written."""
@@ -79,7 +82,9 @@ class Ledger:
     def _wake(self) -> None:
         if self._writer is None:
             # It writes for every call, so its log must not bear the id of the first.
-            self._writer = asyncio.Task(self._drain(), context=contextvars.Context())
+            self._writer = asyncio.Task(
+                self._drain(), loop=self._loop, context=contextvars.Context()
+            )
 
     async def _drain(self) -> None:
         try:
