@@ -15,7 +15,7 @@ from tollbar.ledger.outcome import Outcome, conclude, recall
 from tollbar.settings import Settings
 from tollbar.store import Store
 from tollbar.store.base import Connection
-from tollbar.store.meters import PERIODS, period_end, period_number, read_meters, save_meters
+from tollbar.store.meters import period_end, period_numbers, read_meters, save_meters
 from tollbar.store.receipts import (
     Receipt,
     finish_receipts,
@@ -55,6 +55,8 @@ class Batch:
         self._denials = denials
         self._judged: list[Receipt] = []
         self._new: dict[str, Receipt] = {}
+        self._earlier: dict[str, Receipt] = {}
+        self._pruned: set[str] = set()
 
     def apply(self, charges: Sequence[Charge], finished: Sequence[Receipt]) -> list[Verdict]:
         db = self._db
@@ -63,13 +65,14 @@ class Batch:
             finish_receipts(db, finished)
             return []
         self._lock(charges, failed)
-        finish_receipts(db, finished)
-        chosen = {charge.receipt.id for charge in charges if charge.receipt.chosen}
-        self._earlier, self._pruned = read_receipts(db, chosen), read_pruned(db, chosen)
+        if finished:
+            finish_receipts(db, finished)
+        if chosen := {charge.receipt.id for charge in charges if charge.receipt.chosen}:
+            self._earlier, self._pruned = read_receipts(db, chosen), read_pruned(db, chosen)
         self._meters = read_meters(db, {key for charge in charges for key in charge.meters})
         self._spent: set[str] = set()
         self._now = time.time()
-        self._periods = {period: period_number(period, self._now) for period in PERIODS}
+        self._periods = period_numbers(int(self._now))
         verdicts = [self._replay(c) or c.unready or self._judge(c) for c in charges]
         save_meters(db, {key: self._meters[key] for key in self._spent})
         save_receipts(db, self._new.values())
@@ -78,11 +81,14 @@ class Batch:
 
     def _lock(self, charges: Sequence[Charge], failed: Sequence[Receipt]) -> None:
         """The owners of all the meters, always in this order."""
-        members = (capped_member(c.caller.credential, c.caller.index.project) for c in charges)
-        if ids := {member.id for member in members if member}:
-            self._db.lock("members", ids)
-        if ids := {receipt.episode for receipt in (*failed, *(c.receipt for c in charges))}:
-            self._db.lock("episodes", ids)
+        members, episodes = set(), {receipt.episode for receipt in failed}
+        for charge in charges:
+            episodes.add(charge.receipt.episode)
+            if member := capped_member(charge.caller.credential, charge.caller.index.project):
+                members.add(member.id)
+        if members:
+            self._db.lock("members", members)
+        self._db.lock("episodes", episodes)
 
     def _replay(self, charge: Charge) -> Verdict:
         again = charge.receipt

@@ -19,9 +19,10 @@ class WriterThread:
         self._jobs = SimpleQueue()
         self._thread = threading.Thread(target=self._work, name="tollbar-ledger", daemon=True)
         self._thread.start()
+        self._is_closed = False
 
     def run(self, job: Callable[[], T]) -> asyncio.Future[T]:
-        if not self._thread.is_alive():
+        if self._is_closed:
             raise RuntimeError("the ledger is closed")
         future = self._loop.create_future()
         self._jobs.put((job, future))
@@ -29,6 +30,7 @@ class WriterThread:
 
     def close(self) -> None:
         """Blocks until the jobs that it was given have ended."""
+        self._is_closed = True
         self._jobs.put(None)
         self._thread.join()
 

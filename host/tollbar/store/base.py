@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence, Sized
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
@@ -144,26 +145,32 @@ class Connection(ABC):
 
     def run_values(self, sql: str, rows: Sequence[Row]) -> None:
         """Run a statement whose `{values}` stands for many rows: one round trip, not one a row."""
-        for part in self._parts(rows):
-            values = ",".join([f"({marks(part[0])})"] * len(part))
-            self.run(sql.replace("{values}", values), *chain.from_iterable(part))
+        while rows:
+            size = self._part_size(len(rows))
+            self.run(_for_rows(sql, len(rows[0]), size), *chain.from_iterable(rows[:size]))
+            rows = rows[size:]
 
     def rows_in(self, sql: str, keys: Collection[str], each: str = "?") -> list[Row]:
         """Run a query whose `{keys}` stands for many keys."""
-        found = []
-        for part in self._parts(list(keys)):
-            found += self.rows(sql.replace("{keys}", ",".join([each] * len(part))), *part)
+        found, left = [], list(keys)
+        while left:
+            size = self._part_size(len(left))
+            found += self.rows(_for_keys(sql, each, size), *left[:size])
+            del left[:size]
         return found
 
-    def _parts(self, items: Sequence[T]) -> Iterator[Sequence[T]]:
-        start = 0
-        while start < len(items):
-            size = self._part_size(min(len(items) - start, ROWS_PER_STATEMENT))
-            yield items[start : start + size]
-            start += size
+    def _part_size(self, left: int) -> int:
+        return min(left, ROWS_PER_STATEMENT)
 
-    def _part_size(self, most: int) -> int:
-        return most
+
+@lru_cache(maxsize=128)
+def _for_rows(sql: str, width: int, count: int) -> str:
+    return sql.replace("{values}", ",".join([f"({marks(range(width))})"] * count))
+
+
+@lru_cache(maxsize=128)
+def _for_keys(sql: str, each: str, count: int) -> str:
+    return sql.replace("{keys}", ",".join([each] * count))
 
 
 class Store(ABC):

@@ -23,8 +23,12 @@ else:
     import fcntl
 
     def _take(descriptor: int, seconds: float) -> None:
-        with suppress(BlockingIOError):
-            return fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            _wait_for(descriptor, seconds)
+
+    def _wait_for(descriptor: int, seconds: float) -> None:
         # flock cannot time out, and its holder may be suspended. So a thread waits, on a duplicate
         # that shares the lock: if that comes too late, closing the duplicate frees it again.
         duplicate, taken = os.dup(descriptor), threading.Event()
@@ -39,7 +43,6 @@ else:
         threading.Thread(target=wait, daemon=True).start()
         if not taken.wait(seconds):
             raise TimeoutError("another process holds the store")
-        return None
 
     def _release(descriptor: int) -> None:
         # Closing is not enough: a process that a package forked meanwhile shares the lock.
@@ -59,7 +62,7 @@ class Held:
     SQLite's own `busy_timeout` only polls, so it starves a second writer.
     """
 
-    def __init__(self, path: Path, seconds: float = 10) -> None:
+    def __init__(self, path: Path | str, seconds: float = 10) -> None:
         self._descriptor = os.open(path, os.O_RDONLY | os.O_CREAT, 0o600)
         try:
             _take(self._descriptor, seconds)

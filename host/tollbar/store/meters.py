@@ -6,6 +6,7 @@ A meter has an owner, which is an episode, a delegated session in one, or a memb
 import calendar
 import time
 from collections.abc import Collection, Mapping
+from functools import lru_cache
 
 import msgspec
 from msgspec import Struct
@@ -26,6 +27,11 @@ def period_number(period: str, now: float) -> int:
         return int(now // _SECONDS[period])
     date = time.gmtime(now)
     return date.tm_year * 12 + date.tm_mon - 1
+
+
+@lru_cache(maxsize=1)
+def period_numbers(second: int) -> Mapping[str, int]:
+    return {period: period_number(period, second) for period in PERIODS}
 
 
 def period_end(period: str, now: float) -> int:

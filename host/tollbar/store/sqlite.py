@@ -70,9 +70,9 @@ class SqliteConnection(Connection):
     def tables(self) -> set[str]:
         return {name for (name,) in self.rows("SELECT name FROM sqlite_master WHERE type='table'")}
 
-    def _part_size(self, most: int) -> int:
+    def _part_size(self, left: int) -> int:
         # Few sizes, because each is a statement of its own, which stays compiled in memory.
-        return most if most < 8 else 1 << (most.bit_length() - 1)
+        return left if left < 8 else 1 << (super()._part_size(left).bit_length() - 1)
 
 
 class SqliteStore(Store):
@@ -82,7 +82,7 @@ class SqliteStore(Store):
         self.name = location
         self._seconds = seconds
         self.path = path_of(location)
-        self._queue = self.path.with_name(f"{self.path.name}-lock")
+        self._file, self._queue = str(self.path), f"{self.path}-lock"
         self._roster = Roster(self.path)
         self._readers: deque[SqliteConnection] = deque()
         self._writers: deque[SqliteConnection] = deque()
@@ -135,19 +135,22 @@ class SqliteStore(Store):
 
     @contextmanager
     def write(self, seconds: float | None = None) -> Iterator[Connection]:
-        deadline = time.monotonic() + (self._seconds if seconds is None else seconds)
-
-        def left() -> float:
-            return max(0, deadline - time.monotonic())
-
+        seconds = self._seconds if seconds is None else max(0, seconds)
+        deadline = time.monotonic() + seconds
         self._check_in_place()
-        if not self._writing.acquire(timeout=left()):
+        if not self._writing.acquire(timeout=seconds):
             raise timed_out(self._seconds) from TimeoutError("another writer holds the store")
         try:
-            with self._connection(self._writers) as db, self._turn(left()), db.raw:
-                db.wait_at_most(left())
-                db.run("BEGIN IMMEDIATE")
-                yield db
+            db = self._take(self._writers)
+            try:
+                with self._turn(max(0, deadline - time.monotonic())), db.raw:
+                    db.wait_at_most(max(0, deadline - time.monotonic()))
+                    db.run("BEGIN IMMEDIATE")
+                    yield db
+            except sqlite3.Error as error:
+                raise self._failure(error, db) from error
+            finally:
+                _put_back(db, self._writers)
         finally:
             self._writing.release()
 
@@ -188,11 +191,13 @@ class SqliteStore(Store):
         """Open connections follow a moved file, and would never see a revoke in its successor."""
         if self._served is None:
             return
-        with suppress(OSError):
-            if os.path.samestat(self._served, self.path.stat()):
-                return
-        self._drop_idle()
-        raise unavailable() from OSError(f"{self.name} was moved or replaced: restart the host")
+        try:
+            in_place = os.path.samestat(self._served, os.stat(self._file))  # noqa: PTH116
+        except OSError:
+            in_place = False
+        if not in_place:
+            self._drop_idle()
+            raise unavailable() from OSError(f"{self.name} was moved or replaced: restart the host")
 
     def _drop_idle(self) -> None:
         for idle in (self._readers, self._writers):
