@@ -1,7 +1,6 @@
 """The calls in flight on this worker."""
 
 import asyncio
-from collections import Counter
 from collections.abc import Coroutine
 from typing import Any, TypeVar
 
@@ -14,21 +13,22 @@ class InFlight:
     def __init__(self, limit: int) -> None:
         self._limit = limit
         self._loop = asyncio.get_running_loop()
-        self._counts: Counter[str | None] = Counter()
+        self._counts: dict[str | None, int] = {}
         self._tasks: set[asyncio.Task[Any]] = set()
         self._abandoned: set[asyncio.Task[Any]] = set()
         self._draining = False
 
     def begin(self, owner: str | None) -> None:
         """Count a call against a minted credential. A nested one has none: its parent counts."""
+        count = self._counts.get(owner, 0)
         if owner is not None and self._draining:
             raise Unavailable("The host is stopping: try again shortly.")
-        if owner is not None and self._counts[owner] >= self._limit:
+        if owner is not None and count >= self._limit:
             raise TooManyRequests(
                 f"This session is at the limit calls-in-flight ({self._limit}): "
                 "wait for some of its calls to finish."
             )
-        self._counts[owner] += 1
+        self._counts[owner] = count + 1
 
     def end(self, owner: str | None) -> None:
         self._counts[owner] -= 1

@@ -46,9 +46,10 @@ async def sign_in(services: Services, scope: Scope, *, counted: bool = True) -> 
 
 async def read_body(scope: Scope, receive: Receive, limit: int, name: str = "body-bytes") -> bytes:
     """The body, counted as it arrives. `name` is the limit's, for the refusal."""
-    declared = header_values(scope, b"content-length")
-    chunks, size = [], 0
-    within = not any(each.isdigit() and (len(each) > 18 or int(each) > limit) for each in declared)
+    chunks, size, within = [], 0, True
+    for declared in header_values(scope, b"content-length"):
+        if declared.isdigit() and (len(declared) > 18 or int(declared) > limit):
+            within = False
     while within:
         message = await receive()
         if message["type"] == "http.disconnect":

@@ -1,6 +1,5 @@
 """What each session's requests hold of the host, so that no token can starve the others."""
 
-from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
@@ -42,17 +41,17 @@ class Stay:
 class Occupancy:
     def __init__(self, calls_in_flight: int) -> None:
         self._limit = calls_in_flight
-        self._requests: Counter[str] = Counter()
+        self._requests: dict[str, int] = {}
         self._readers = FairShare(READERS, most=READERS // 2)
         self._threads = anyio.CapacityLimiter(READERS)
 
     def enter(self, scope: Scope, owner: str) -> None:
-        if self._requests[owner] >= self._limit + OTHER_REQUESTS:
+        if (count := self._requests.get(owner, 0)) >= self._limit + OTHER_REQUESTS:
             raise TooManyRequests(
                 f"This session has {OTHER_REQUESTS} more requests open than the limit "
                 f"calls-in-flight ({self._limit}): wait for some to finish."
             )
-        self._requests[owner] += 1
+        self._requests[owner] = count + 1
         scope[STAY].owner, scope[STAY].leave = owner, partial(self._leave, owner)
 
     def _leave(self, owner: str) -> None:

@@ -4,7 +4,8 @@ import hashlib
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, product
+from operator import attrgetter
 from typing import NamedTuple
 
 from tollbar.errors import InvalidRequest
@@ -17,6 +18,7 @@ from tollbar_sdk import Grant
 _GRANT = re.compile(
     rf"(\*|[^\s=*]{{1,128}})=(\S{{1,256}}):(?:unlimited|([0-9]{{1,15}})(?:/({'|'.join(PERIODS)}))?)"
 )
+_pair = attrgetter("effect", "scope")
 DEFAULT_ALLOWANCE = (Grant("*", "*", 300, period="minute"), Grant("*", "*", 10_000, period="day"))
 
 
@@ -41,14 +43,14 @@ def parse_grant(grant: str | Grant) -> Grant:
     return Grant(effect, scope, None if budget is None else int(budget), period=period)
 
 
-def covering(feature: str, effect_scope: str) -> set[tuple[str, str]]:
+@lru_cache(maxsize=4096)
+def covering(feature: str, effect_scope: str) -> frozenset[tuple[str, str]]:
     """Each (effect, scope) with which a grant covers this feature of a call."""
-    return {(feature, effect_scope), (feature, "*"), ("*", effect_scope), ("*", "*")}
+    return frozenset(product((feature, "*"), (effect_scope, "*")))
 
 
 def is_covered(grants: Iterable[Grant], feature: str, effect_scope: str) -> bool:
-    pairs = covering(feature, effect_scope)
-    return any((grant.effect, grant.scope) in pairs for grant in grants)
+    return not covering(feature, effect_scope).isdisjoint(map(_pair, grants))
 
 
 def shared_features(first: frozenset[str], second: frozenset[str]) -> frozenset[str]:
@@ -91,12 +93,17 @@ def line_of_allowance(grant: Grant) -> tuple[str, str, str | None]:
     return grant.effect, grant.scope, grant.period
 
 
-def allowance(project: Project, member: Member) -> list[Limit]:
+def allowance(project: Project, member: Member) -> tuple[Limit, ...]:
     """The caps on all that a member spends through sign-in."""
-    layers = (project.allowances.get(s, ()) for s in (f"role:{member.role}", f"member:{member.id}"))
-    lines = {line_of_allowance(grant): grant for grant in chain(DEFAULT_ALLOWANCE, *layers)}
-    owner = _meter_owner(project.id, member.name)
-    return [Limit(g, meter_key(owner, "", g.effect, g.scope), True) for g in lines.values()]
+    of_role = project.allowances.get(f"role:{member.role}", ())
+    own = project.allowances.get(f"member:{member.id}", ())
+    return _caps(_meter_owner(project.id, member.name), DEFAULT_ALLOWANCE, of_role, own)
+
+
+@lru_cache(maxsize=1024)
+def _caps(owner: str, *layers: tuple[Grant, ...]) -> tuple[Limit, ...]:
+    lines = {line_of_allowance(grant): grant for grant in chain(*layers)}
+    return tuple(Limit(g, meter_key(owner, "", g.effect, g.scope), True) for g in lines.values())
 
 
 @lru_cache(maxsize=4096)
@@ -125,11 +132,11 @@ def meters_of_call(
         owners.append((_meter_owner(project.id, member.name), ""))
         limits += allowance(project, member)
     keys = {
-        meter_key(*owner, *pair)
+        meter_key(owner, delegate, effect, granted)
         for feature in surface.requires
         for scope in surface.scopes_for(feature)
-        for pair in covering(feature, scope)
-        for owner in owners
+        for effect, granted in covering(feature, scope)
+        for owner, delegate in owners
     }
     return keys, [each for each in limits if each.grant.budget is not None and each.key in keys]
 

@@ -51,6 +51,7 @@ class Connection:
     ) -> None:
         self._clients = clients
         self._limits = clients.limits
+        self._loop = asyncio.get_running_loop()
         self._reader = reader
         self._writer = writer
         self._client, server = (
@@ -160,7 +161,7 @@ class Connection:
                 log.exception("The reply to a request for %r failed.", scope["path"][:200])
                 self.drop()
 
-        task = asyncio.Task(respond())
+        task = asyncio.Task(respond(), loop=self._loop)
         self._requests.add(task)
         task.add_done_callback(self._requests.discard)
         return inbox.put

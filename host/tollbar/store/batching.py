@@ -22,7 +22,7 @@ class BatchedLookup(Generic[T]):
     def get(self, key: str) -> asyncio.Future[T | None]:
         loop = asyncio.get_running_loop()
         if not self._asked:
-            self._reading.add(task := asyncio.Task(self._read(), context=Context()))
+            self._reading.add(task := asyncio.Task(self._read(), loop=loop, context=Context()))
             task.add_done_callback(self._reading.discard)
         self._asked.append((key, future := loop.create_future()))
         return future

@@ -3,7 +3,7 @@
 import msgspec
 
 from tollbar.calls import Outcome
-from tollbar.doors.mcp.messages import Json, RpcError, present
+from tollbar.doors.mcp.messages import Json, RpcError
 from tollbar.errors import details_of
 from tollbar.packages.content import text_block
 
@@ -13,7 +13,9 @@ _OWN_FIELDS = ("resultType", "ttlMs", "cacheScope")
 
 def tool_result(outcome: Outcome) -> Json:
     result = given(outcome)
-    meta = result.pop("_meta", {}) | present(**{"tollbar/invocationId": outcome.invocation_id})
+    meta = result.pop("_meta", {})
+    if outcome.invocation_id:
+        meta["tollbar/invocationId"] = outcome.invocation_id
     if "content" not in result:
         result["content"] = blocks_of(outcome)
     result |= {"isError": outcome.error is not None, "_meta": meta}
@@ -32,6 +34,8 @@ def given(outcome: Outcome) -> Json:
 
     Raises the protocol error that it gave instead.
     """
+    if not outcome.extra:
+        return {}
     reply = outcome.mcp()
     if error := reply.error:
         raise RpcError(error["code"], error["message"], data=error.get("data", msgspec.UNSET))

@@ -47,7 +47,7 @@ def own_session(exchange: Exchange) -> OwnSession:
     session = caller.session
     project, settings, now = caller.index.project, exchange.services.settings, time.time()
     member = capped_member(caller.credential, project)
-    caps = allowance(project, member) if member else []
+    caps = allowance(project, member) if member else ()
     seen = {"*", *features_in_sight(gate, caller)}
     with exchange.services.store.read() as db:
         keys = {key for _, key, *_ in own_grants(caller.credential)} | {key for _, key, _ in caps}
