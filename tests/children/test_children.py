@@ -41,12 +41,13 @@ def run(request):
 
 def test_a_line_of_three_megabytes_goes_both_ways(run):
     async def test(child):
-        await child.send_line(b"x" * 3_000_000)
+        child.write_line(b"x" * 3_000_000)
+        await child.drain()
         assert await child.read_line() == b"X" * 3_000_000
         assert await child.read_line() is None
         assert await child.wait() == 0
         with pytest.raises(ConnectionError):
-            await child.send_line(b"more")
+            child.write_line(b"more")
 
     run("print(input().upper())", test)
 

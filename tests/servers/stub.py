@@ -19,6 +19,10 @@ def call(id, name, arguments):
     match arguments.get("do"):
         case "die":
             os._exit(3)
+        case "deafen":
+            os.close(0)
+            say(id=id, result={"content": []})
+            time.sleep(600)
         case "hang":
             return None
         case "fail":

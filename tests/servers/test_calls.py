@@ -132,6 +132,15 @@ def test_a_death_mid_call_is_indeterminate_and_never_repeated(start, stub):
     assert (seen(owner, "s_peek")["name"], stub.calls) == ("peek", ["go", "peek"])
 
 
+def test_a_server_that_stops_reading_is_replaced(start, stub):
+    owner = start(config=stub.config()).acting_as()
+    first = seen(owner)["pid"]
+    call(owner, "s_go", do="deafen").raise_for_status()
+    assert call(owner, "s_go").status_code == 503
+    all_end([first])
+    wait_for(lambda: call(owner, "s_peek").status_code == 200)
+
+
 def test_a_server_that_is_down_stays_listed_and_costs_nothing(start, stub):
     start(config=stub.config()).stop()
     running = start(config={"servers": {"s": {"command": ["no-such-program"]}}})

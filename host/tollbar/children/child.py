@@ -78,9 +78,8 @@ class Child:
             raise BrokenPipeError("The process has closed its standard input.")
         self._input.write(line + b"\n")
 
-    async def send_line(self, line: bytes) -> None:
-        """`write_line`, then wait while the child is behind in reading."""
-        self.write_line(line)
+    async def drain(self) -> None:
+        """Wait while the child is behind in reading."""
         if self._input:
             await self._input.drain()
 

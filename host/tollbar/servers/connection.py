@@ -27,6 +27,7 @@ RELIST_SECONDS = 0.5
 """The least time between two listings, however many notices a server sends."""
 FRESH_SECONDS = 0.02
 MOST_PAGES = 200
+_Request = types.Request[Json, str]
 _RAW: TypeAdapter[Any] = TypeAdapter(dict[str, Any])
 _LISTINGS = (
     ("tools", "tools", "tools", "name"),
@@ -96,7 +97,7 @@ class Connection:
 
     async def request(self, method: str, params: Json, progress: Any = None) -> McpReply:
         assert self._client
-        message: Any = types.Request[Json, str](method=method, params=params)
+        message: Any = _Request(method=method, params=params)
         try:
             result = await self._session.send_request(message, _RAW, progress_callback=progress)
         except MCPError as error:

@@ -10,6 +10,7 @@ from typing import Any
 
 import anyio
 import httpx2
+from anyio.abc import ObjectSendStream
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.message import SessionMessage
@@ -21,6 +22,7 @@ from tollbar.servers.credentials import Credentials
 from tollbar.settings import Server, Settings
 
 CONNECT_SECONDS = 10
+MESSAGES_AHEAD = 32
 
 
 class Transports:
@@ -58,15 +60,13 @@ class Transports:
             cwd=self._folder / Path(table.cwd or "").expanduser(),  # noqa: ASYNC240
             scrub=self.scrub,
         )
-        arriving, incoming = anyio.create_memory_object_stream[Any]()
-        outgoing, leaving = anyio.create_memory_object_stream[SessionMessage]()
-        tasks = [*map(asyncio.create_task, (self._read(child, arriving), _write(child, leaving)))]
+        arriving, incoming = anyio.create_memory_object_stream[Any](MESSAGES_AHEAD)
+        reading = asyncio.create_task(self._read(child, arriving))
         try:
-            with incoming, outgoing:
-                yield incoming, outgoing
+            with incoming:
+                yield incoming, _Input(child)
         finally:
-            for task in tasks:
-                task.cancel()
+            reading.cancel()
             await child.stop(1)
 
     async def _read(self, child: Child, arriving: Any) -> None:
@@ -79,7 +79,7 @@ class Transports:
                         self._log.info("%s", self.scrub(line.decode(errors="replace"))[:1000])
                         await asyncio.sleep(0)
                     else:
-                        await arriving.send(SessionMessage(message))
+                        await _hand_on(arriving, SessionMessage(message))
             except LineTooLong:
                 self._ended(f"it sent a message of over {self._most} bytes")
                 return
@@ -140,8 +140,28 @@ class _Bounded(httpx2.AsyncByteStream):
         await self._stream.aclose()
 
 
-async def _write(child: Child, leaving: Any) -> None:
-    with leaving, suppress(ConnectionError):
-        async for each in leaving:
-            text = each.message.model_dump_json(by_alias=True, exclude_unset=True)
-            await child.send_line(text.encode())
+async def _hand_on(stream: Any, message: SessionMessage) -> None:
+    """`send` always gives up its turn. Answers that came together should be settled together."""
+    try:
+        stream.send_nowait(message)
+    except anyio.WouldBlock:
+        await stream.send(message)
+
+
+class _Input(ObjectSendStream[SessionMessage]):
+    """A process's standard input. A message that is given up before its turn is never sent."""
+
+    def __init__(self, child: Child) -> None:
+        self._child = child
+
+    async def send(self, item: SessionMessage) -> None:
+        text = item.message.model_dump_json(by_alias=True, exclude_unset=True)
+        try:
+            await self._child.drain()
+            self._child.write_line(text.encode())
+        except ConnectionError:
+            # The request then fails with its reader, which can say how the process ended.
+            await self._child.stop(0.5)
+
+    async def aclose(self) -> None:
+        """Stopping the process closes it."""
