@@ -1,54 +1,88 @@
-"""The least that a host could cost: `python floor.py hypercorn|uvicorn PORT bare|recording`.
+"""The least that a host could cost: `python floor.py hypercorn|uvicorn PORT http|ledger|gateway`.
 
-It checks nothing, and echoes the call. A recording one also makes the two durable writes, of one
-meter and one receipt. It makes them in a thread, because a slow disk must not stall the loop.
+It checks nothing. With `http` it only echoes the call. `ledger` adds what a budget needs of the
+store: the credential's read and the two durable writes. `gateway` adds a call through the SDK.
 """
 
 import asyncio
+import gc
+import os
 import socket
 import sys
 import time
-from functools import cache, partial
+from contextlib import AsyncExitStack
+from pathlib import Path
 
 import msgspec
 import uvicorn
 import uvloop
-from msgspec.structs import fields, replace
+from msgspec.structs import replace
 
-from tollbar.ledger.writer_thread import WriterThread
+from tollbar import Host
+from tollbar.calls.invocation import Invocation, Origin
+from tollbar.gate.grants import meters_of_call
+from tollbar.ledger.charging import Charge
+from tollbar.packages.surfaces import Tool
 from tollbar.server.clients import Clients
 from tollbar.settings import Limits
-from tollbar.store import new_id, store_at
-from tollbar.store.meters import read_meters, save_meters
-from tollbar.store.receipts import Receipt, finish_receipts, save_receipts
+from tollbar.store import new_id
+from tollbar.store.batching import BatchedLookup
+from tollbar.store.credentials import credential_id, read_credentials
 
 
-def charge(store, receipt):
-    with store.write() as db:
-        meters = read_meters(db, ["only"])
-        meters["only"].total += 1
-        save_meters(db, meters)
-        save_receipts(db, [receipt])
+async def echo(token, params):
+    text = params["arguments"]["text"]
+    return {"content": [{"text": text}], "structuredContent": {"result": text}}
 
 
-def settle(store, receipt):
-    with store.write() as db:
-        finish_receipts(db, [replace(receipt, status="completed")])
+async def through_the_sdk(stack):
+    from mcp import Client, StdioServerParameters, types
+    from pydantic import TypeAdapter
+
+    arguments = ["-P", str(Path(__file__).with_name("apps.py")), "stdio"]
+    server = StdioServerParameters(command=sys.executable, args=arguments)
+    session = (await stack.enter_async_context(Client(server, cache=None))).session
+    request, as_it_is = types.Request[dict, str], TypeAdapter(dict)
+
+    async def call(token, params):
+        asked = {"name": "up_echo", "arguments": params["arguments"]}
+        return await session.send_request(request(method="tools/call", params=asked), as_it_is)
+
+    return call
 
 
-def echo(port, records):
-    store, thread = store_at(f"floor-{port}.db"), cache(WriterThread)
-    store.open(create=True)
-    blank = {field.name: "" for field in fields(Receipt) if field.required}
+async def recorded(stack, run):
+    """What the gate would work out for a tool is worked out only once."""
+    host = await stack.enter_async_context(Host(os.environ["TOLLBAR_DB"]))
+    credentials = BatchedLookup(host._store, read_credentials)
+    ledger, drafts = host._services.calls.ledger, {}
 
+    async def draft(token, name):
+        caller = await host._authenticator.resolve(token)
+        tool = host._gate.find(caller, Tool, name)
+        receipt = Invocation(caller, tool, {}, Origin("mcp"), 60).new_receipt(host._worker)
+        return caller, receipt, meters_of_call(caller.credential, caller.index.project, tool)
+
+    async def call(token, params):
+        await credentials.get(credential_id(token))
+        if (name := params["name"]) not in drafts:
+            drafts[name] = await draft(token, name)
+        caller, receipt, meters = drafts[name]
+        receipt = replace(receipt, id=f"a2a:{receipt.episode}:{new_id()}", started_at=time.time())
+        await ledger.charge(Charge(caller, receipt, *meters))
+        result = await run(token, params)
+        receipt.status, receipt.finished_at = "completed", time.time()
+        await ledger.settle(receipt)
+        return result
+
+    return call
+
+
+def app_of(run):
     async def app(scope, receive, send):
         call = msgspec.json.decode((await receive())["body"])
-        receipt = records and Receipt(**blank | {"id": new_id(), "started_at": time.time()})
-        for write in (charge, settle) if records else ():
-            await thread().run(partial(write, store, receipt))
-        text = call["params"]["arguments"]["text"]
-        result = {"content": [{"text": text}], "structuredContent": {"result": text}}
-        body = msgspec.json.encode({"id": call["id"], "result": result})
+        token = dict(scope["headers"])[b"authorization"].removeprefix(b"Bearer ").decode()
+        body = msgspec.json.encode({"id": call["id"], "result": await run(token, call["params"])})
         headers = [(b"content-length", b"%d" % len(body)), (b"content-type", b"application/json")]
         await send({"type": "http.response.start", "status": 200, "headers": headers})
         await send({"type": "http.response.body", "body": body})
@@ -56,18 +90,18 @@ def echo(port, records):
     return app
 
 
-async def on_hypercorn(app, port):
-    await Clients(app, Limits()).accept(socket.create_server(("127.0.0.1", port)))
-    await asyncio.Future()
-
-
-def main(server, port, kind):
-    app = echo(port, kind == "recording")
-    if server == "hypercorn":
-        return uvloop.run(on_hypercorn(app, int(port)))
-    quiet = {"access_log": False, "log_level": "warning", "server_header": False}
-    return uvicorn.run(app, port=int(port), lifespan="off", proxy_headers=False, **quiet)
+async def main(server, port, kind):
+    async with AsyncExitStack() as stack:
+        run = await through_the_sdk(stack) if kind == "gateway" else echo
+        app = app_of(run if kind == "http" else await recorded(stack, run))
+        gc.freeze()
+        if server == "hypercorn":
+            await Clients(app, Limits()).accept(socket.create_server(("127.0.0.1", int(port))))
+            await asyncio.Future()
+        quiet = {"access_log": False, "log_level": "warning", "server_header": False}
+        config = uvicorn.Config(app, port=int(port), lifespan="off", proxy_headers=False, **quiet)
+        await uvicorn.Server(config).serve()
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    uvloop.run(main(*sys.argv[1:]))

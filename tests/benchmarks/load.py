@@ -4,7 +4,9 @@ import asyncio
 import random
 import re
 import statistics
-from itertools import count
+from contextlib import asynccontextmanager
+from functools import partial
+from itertools import count, cycle
 from time import perf_counter
 from typing import Literal, NamedTuple
 
@@ -64,17 +66,17 @@ def template(method, params=None, revision=MODERN):
 
 
 class Work:
-    """Numbered requests, which take the tokens in turn and the templates at random."""
+    """Numbered requests, which take the tokens in turn, and the templates in a shuffled turn."""
 
     def __init__(self, tokens, templates):
         self._tokens = [token.encode() for token in tokens]
-        self._templates = templates
+        self.cycle = len(templates)
+        self._templates = cycle(random.Random(0).sample(templates, len(templates)))
         self._numbers = count(FIRST_NUMBER)
-        self._choose = random.Random(0).choice
 
     def request(self, port):
         number = next(self._numbers)
-        headers, body = self._choose(self._templates)
+        headers, body = next(self._templates)
         return number, (
             b"POST /mcp HTTP/1.1\r\nHost: 127.0.0.1:%d\r\nAuthorization: Bearer %b\r\n%b\r\n%b"
             % (
@@ -115,6 +117,7 @@ class Lists(Work):
 class Timing(NamedTuple):
     seconds: float
     latencies: list[float]
+    cpu_seconds: float = 0
 
     def percentile(self, rank):
         return statistics.quantiles([*self.latencies] * 2, n=100, method="inclusive")[rank - 1]
@@ -123,21 +126,26 @@ class Timing(NamedTuple):
 class Client(asyncio.Protocol):
     """One connection, which sends its next request as soon as it has checked a reply."""
 
-    def __init__(self, work, port, latencies, may_send):
-        self._work, self._port, self._latencies, self._may_send = work, port, latencies, may_send
+    def __init__(self, work, port):
+        self._work, self._port = work, port
+        self.done = None
+
+    def begin(self, latencies, may_send):
+        self._latencies, self._may_send = latencies, may_send
         self.done = asyncio.get_running_loop().create_future()
+        self.send()
+        return self.done
 
     def connection_made(self, transport):
         self._transport = transport
 
     def connection_lost(self, error):
-        if not self.done.done():
+        if self.done and not self.done.done():
             self.done.set_exception(WrongReply(f"The server hung up: {error}"))
 
     def send(self):
         if not self._may_send():
-            self.done.set_result(None)
-            return self._transport.close()
+            return self.done.set_result(None)
         self._number, request = self._work.request(self._port)
         self._buffer, self._missing, self._sent = [], None, perf_counter()
         return self._transport.write(request)
@@ -170,27 +178,46 @@ class Client(asyncio.Protocol):
             raise WrongReply(f"{error}: {body[:500]}") from None
 
 
+@asynccontextmanager
+async def connected(port, work, connections):
+    connect = partial(asyncio.get_running_loop().create_connection, partial(Client, work, port))
+    made = [await connect("127.0.0.1", port) for _ in range(connections)]
+    try:
+        yield [client for _, client in made]
+    finally:
+        for transport, _ in made:
+            transport.close()
+
+
+async def keep_busy(clients, *, seconds=None, requests=None):
+    latencies, sent, start = [], count(), perf_counter()
+
+    def may_send():
+        return next(sent) < requests if requests else perf_counter() < start + seconds
+
+    async with asyncio.timeout((seconds or requests / 100) + PATIENCE_SECONDS):
+        await asyncio.gather(*(client.begin(latencies, may_send) for client in clients))
+    return Timing(perf_counter() - start, latencies)
+
+
 def drive(port, work, connections, *, seconds=None, requests=None):
     """Keep each connection busy, for that long or for that many requests in all."""
 
     async def run():
-        loop, latencies, sent = asyncio.get_running_loop(), [], count()
+        async with connected(port, work, connections) as clients:
+            return await keep_busy(clients, seconds=seconds, requests=requests)
 
-        def may_send():
-            return next(sent) < requests if requests else perf_counter() < start + seconds
+    return uvloop.run(run())
 
-        def new_client():
-            return Client(work, port, latencies, may_send)
 
-        clients = [
-            (await loop.create_connection(new_client, "127.0.0.1", port))[1]
-            for _ in range(connections)
-        ]
-        start = perf_counter()
-        for client in clients:
-            client.send()
-        async with asyncio.timeout((seconds or requests / 100) + PATIENCE_SECONDS):
-            await asyncio.gather(*(client.done for client in clients))
-        return Timing(perf_counter() - start, latencies)
+def measure(server, work, connections, seconds):
+    """With the server's CPU. Opening a connection and its first request are left out."""
+
+    async def run():
+        async with connected(server.port, work, connections) as clients:
+            await keep_busy(clients, requests=connections)
+            before = server.cpu_seconds()
+            timing = await keep_busy(clients, seconds=seconds)
+            return timing._replace(cpu_seconds=server.cpu_seconds() - before)
 
     return uvloop.run(run())

@@ -2,10 +2,11 @@
 
 import os
 import platform
+import random
 import sqlite3
 from importlib.metadata import version
 from pathlib import Path
-from statistics import median
+from statistics import quantiles
 
 LIBRARIES = ("fastmcp", "mcp", "hypercorn", "uvicorn", "uvloop", "httptools")
 
@@ -27,11 +28,16 @@ def number(value):
     return f"{value:,.{0 if value >= 100 else 1 if value >= 10 else 2}f}"
 
 
-def spread(values):
-    """The median, then the interval that holds the true one with a chance of 95%."""
-    ranked = sorted(values)
-    outside = max(0, int((len(ranked) - 1.96 * len(ranked) ** 0.5) / 2) - 1)
-    return f"{number(median(ranked))} ({number(ranked[outside])} to {number(ranked[-1 - outside])})"
+def ratio_of(pairs):
+    """The first values' sum over the second's, and its 95% interval, by the bootstrap.
+
+    A median would leave out what is rare, such as a checkpoint or a collection.
+    """
+    choose = random.Random(0).choices
+    samples = [pairs, *(choose(pairs, k=len(pairs)) for _ in range(2000))]
+    whole, *drawn = (sum(a for a, _ in each) / sum(b for _, b in each) for each in samples)
+    low, *_, high = quantiles(drawn, n=40)
+    return whole, low, high
 
 
 def table(headings, rows):

@@ -40,6 +40,13 @@ def family(pid):
     return [parent, *parent.children(recursive=True)]
 
 
+def own_seconds(process):
+    """Linux has a clock for each process. psutil reads hundredths, too coarse for a short turn."""
+    if sys.platform != "linux":
+        return sum(process.cpu_times()[:2])
+    return time.clock_gettime(~process.pid << 3 | 2)
+
+
 class Server:
     """Runs inside `with`, which waits for its right answer to one request of `first`.
 
@@ -96,8 +103,8 @@ class Server:
         total = 0
         own = family(self._process.pid)[: 1 if self._alone else None]
         for process in own + (family(self._beside) if self._beside else []):
-            with suppress(psutil.NoSuchProcess):
-                total += sum(process.cpu_times()[:4])
+            with suppress(psutil.NoSuchProcess, OSError):
+                total += own_seconds(process) + sum(process.cpu_times()[2:4])
         return total
 
     def children_mib(self):

@@ -1,0 +1,55 @@
+"""The benchmark's rows, and the ratios between them that it is judged by."""
+
+from typing import NamedTuple
+
+from tests.support.mcp import LEGACY
+
+CONNECTIONS = 32
+
+TOLLBAR, EMBEDDED, FASTMCP, SDK = "Tollbar", "Tollbar on uvicorn", "FastMCP", "Official SDK"
+WORKERS, POSTGRES = "Tollbar, two workers", "Tollbar, PostgreSQL"
+FULL, SPREAD = "Tollbar, full host", "Tollbar, full host, every credential and tool"
+CLIENT, GATEWAY, PROXY = "Tollbar, a client's token", "Tollbar's gateway", "FastMCP's proxy"
+ONE, ISOLATED = "Tollbar, one package", "Tollbar, one package, isolated"
+BARE, BARE_UVICORN = "Floor: HTTP alone", "Floor: HTTP alone, on uvicorn"
+LEDGER, LEDGER_UVICORN = "Floor: HTTP and the store", "Floor: HTTP and the store, on uvicorn"
+RELAY = "Floor: HTTP, the store and the SDK's client"
+CALL, ALONE = f"`tools/call`, {CONNECTIONS} connections", "`tools/call`, one connection"
+OLDER, LIST = f"`tools/call` in revision {LEGACY}", "`tools/list`, 4 connections"
+START = "Start and memory"
+CPU, RATE, P50, P99 = "CPU µs", "Requests/s", "p50 ms", "p99 ms"
+FIRST, LISTED, MEMORY = "First answer ms", "First listing ms", "Resident MiB after load"
+
+
+class Ratio(NamedTuple):
+    title: str
+    work: str
+    unit: str
+    above: str
+    below: str
+    sign: str
+    goal: float
+
+    def is_met(self, value):
+        return value >= self.goal if self.sign == ">=" else value <= self.goal
+
+
+RATIOS = [
+    Ratio("Lone call's latency", ALONE, P50, FASTMCP, TOLLBAR, ">=", 1),
+    Ratio("CPU per call", CALL, CPU, FASTMCP, TOLLBAR, ">=", 3),
+    Ratio("CPU per call", CALL, CPU, SDK, EMBEDDED, ">=", 2),
+    Ratio("CPU per call", CALL, CPU, PROXY, GATEWAY, ">=", 2),
+    Ratio("CPU per call", CALL, CPU, ISOLATED, ONE, "<=", 1.6),
+    Ratio("CPU per call", CALL, CPU, CLIENT, TOLLBAR, "<=", 1.1),
+    Ratio("CPU per call", CALL, CPU, POSTGRES, TOLLBAR, "<=", 2),
+    Ratio("CPU per call", CALL, CPU, SPREAD, TOLLBAR, "<=", 1.15),
+    Ratio("CPU per listing", LIST, CPU, FASTMCP, TOLLBAR, ">=", 148),
+    Ratio("Start to first answer", START, FIRST, FASTMCP, TOLLBAR, ">=", 5),
+    Ratio("Memory", START, MEMORY, TOLLBAR, FASTMCP, "<=", 0.47),
+    Ratio("Start to first answer", START, FIRST, FULL, TOLLBAR, "<=", 11),
+    Ratio("CPU per listing", LIST, CPU, FULL, TOLLBAR, "<=", 11),
+    # What the goals would come to, if the doors, the gate and a call's steps cost nothing.
+    Ratio("Lone call's latency", ALONE, P50, FASTMCP, LEDGER, ">=", 1),
+    Ratio("CPU per call", CALL, CPU, SDK, LEDGER_UVICORN, ">=", 2),
+    Ratio("CPU per call", CALL, CPU, PROXY, RELAY, ">=", 2),
+]
