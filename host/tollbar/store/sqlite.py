@@ -16,6 +16,8 @@ from tollbar.store.base import Connection, Row, Store, T, in_parts, timed_out, u
 from tollbar.store.locks import Held, Roster
 
 IDLE_CONNECTIONS = 4
+CACHE_KIB = 512
+"""For each connection. The system caches the file too, and more makes no call faster."""
 LEAST_VERSION = (3, 35)
 
 
@@ -37,6 +39,7 @@ class SqliteConnection(Connection):
         )
         try:
             self.raw.execute("PRAGMA synchronous = FULL")
+            self.raw.execute(f"PRAGMA cache_size = -{CACHE_KIB}")
         except sqlite3.Error:
             self.raw.close()
             raise
