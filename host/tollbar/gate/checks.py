@@ -1,7 +1,6 @@
 """The checks that a surface must pass to reach a caller. `explain` reports these same verdicts."""
 
 from collections.abc import Iterator
-from functools import partial
 from operator import attrgetter
 from typing import Literal
 
@@ -12,7 +11,7 @@ from tollbar.gate.grants import is_covered
 from tollbar.packages.config import Configs
 from tollbar.packages.package import Package
 from tollbar.packages.surfaces import Metered, Surface
-from tollbar_sdk.access import can_access_scope, has_feature
+from tollbar_sdk.access import can_access_scope, has_feature, meets_requires
 
 
 class Check(Struct, frozen=True):
@@ -33,6 +32,14 @@ class Check(Struct, frozen=True):
 
 
 _passed = attrgetter("passed")
+inputs_of_checks = attrgetter(
+    "session.user",
+    "session.agent",
+    "session.features",
+    "session.grants",
+    "credential.packages",
+)
+"""All that `checks` reads of a caller, but for its index and `absence`."""
 
 
 def placement_checks(caller: Caller, package: Package) -> Iterator[Check]:
@@ -58,10 +65,12 @@ def checks(caller: Caller, surface: Surface, configs: Configs) -> Iterator[Check
         reason = absence(caller, package, configs)
         yield Check("present", reason is None, reason or "")
     for feature in surface.requires:
-        yield Check("requires", has_feature(session, feature), feature)
+        yield Check("requires", meets_requires(session, (feature,)), feature)
         if isinstance(surface, Metered) and surface.runs_code:
-            covered = partial(is_covered, session.grants, feature)
-            yield Check("grant", any(map(covered, surface.scopes_for(feature))), feature)
+            scopes = surface.scopes_for(feature)
+            yield Check(
+                "grant", any(is_covered(session.grants, feature, s) for s in scopes), feature
+            )
     for kind, name in surface.needs:
         seen = any(passes(caller, other, configs) for other in index.named(kind, name))
         yield Check("needs", seen, f"{kind.kind}:{name}")
