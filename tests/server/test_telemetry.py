@@ -5,10 +5,13 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
 import pytest
+import tomlkit
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from tests.support.lab import call, lab
+from tests.support.processes import wait_for
+from tests.support.servers import Stub
 from tollbar.errors import SetupError
 from tollbar.server.exporting import exporting
 
@@ -59,8 +62,13 @@ def exported(tmp_path_factory):
             "OTEL_SERVICE_NAME": "tools",
             "no_proxy": "*",
         }
-        with lab(tmp_path_factory.mktemp("traced"), more=MORE, env=env) as served:
+        folder = tmp_path_factory.mktemp("traced")
+        config = tomlkit.dumps(Stub(folder).config())
+        with lab(folder, more=MORE, env=env, config=config) as served:
             client = served.acting_as()
+            wait_for(lambda: "s_go" in client.get("/v1/catalog").text)
+            refusal = {"do": "fail", "message": "private words"}
+            assert "private words" in client.post("/v1/tools/s_go", json=refusal).text
             call(client, "fail", "failing")
             call(client, "run", "twice")
             call(client, "run", "twice")
@@ -129,8 +137,8 @@ def test_a_replay_is_told_apart_and_costs_nothing(exported):
 
 def test_metrics_count_the_calls_and_their_cost(exported):
     metrics = exported.metrics
-    assert sum(p.count for p in metrics["tollbar.call.duration"].histogram.data_points) == 8
-    assert sum(p.as_int for p in metrics["tollbar.call.cost"].sum.data_points) == 9
+    assert sum(p.count for p in metrics["tollbar.call.duration"].histogram.data_points) == 9
+    assert sum(p.as_int for p in metrics["tollbar.call.cost"].sum.data_points) == 10
     assert {p.as_int for p in metrics["tollbar.call.active"].sum.data_points} == {0}
     assert exported.resource["service.name"] == "tools"
     assert exported.resource["service.instance.id"]

@@ -26,7 +26,8 @@ def call(id, name, arguments):
         case "hang":
             return None
         case "fail":
-            return say(id=id, error={"code": -32050, "message": "No.", "data": {"why": 1}})
+            message = arguments.get("message", "No.")
+            return say(id=id, error={"code": -32050, "message": message, "data": {"why": 1}})
         case "notify":
             say(method="notifications/tools/list_changed")
         case "ask":

@@ -69,9 +69,16 @@ def _resource() -> Any:
 def _trace(resource: Any, names: list[str]) -> Any:
     from opentelemetry.sdk.trace import TracerProvider
     from opentelemetry.sdk.trace.export import BatchSpanProcessor
-    from opentelemetry.trace import set_tracer_provider
+    from opentelemetry.trace import NoOpTracer, set_tracer_provider
 
-    provider = TracerProvider(resource=resource, shutdown_on_exit=False)
+    class Provider(TracerProvider):
+        def get_tracer(self, instrumenting_module_name: str, *args: Any, **kwargs: Any) -> Any:
+            # Its spans hold a mounted server's errors, from which no secret has been struck.
+            if instrumenting_module_name == "mcp-python-sdk":
+                return NoOpTracer()
+            return super().get_tracer(instrumenting_module_name, *args, **kwargs)
+
+    provider = Provider(resource=resource, shutdown_on_exit=False)
     for name in names:
         provider.add_span_processor(BatchSpanProcessor(_exporter("traces", name)))
     set_tracer_provider(provider)
