@@ -3,6 +3,7 @@ import asyncio
 import pytest
 
 from tests.support.ledgers import call
+from tollbar.signin import provider as signing_in
 
 pytestmark = pytest.mark.heavy
 STAFF = {"group": "staff", "role": "member"}
@@ -107,3 +108,43 @@ def test_a_provider_that_is_down_signs_nobody_out_for_most_of_a_day(later, runni
         later(hours * HOUR)
         check(running)
         assert app.refresh().status_code == status
+
+
+def is_admitted(provider, running, subject, **claims):
+    provider.http.put(f"/users/{subject}", json=claims).raise_for_status()
+    return provider.sign_in(running, subject).reply.status_code == 200
+
+
+def test_entra_vouches_for_an_address_with_a_claim_of_its_own(running, provider):
+    said = [{}, {"xms_edov": False}, {"xms_edov": "0"}, {"xms_edov": True}, {"xms_edov": "1"}]
+    admitted = [
+        is_admitted(provider, running, f"{n}", email=f"{n}@example.com", **claims)
+        for n, claims in enumerate(said)
+    ]
+    assert admitted == [False, False, False, True, True]
+
+
+@pytest.mark.parametrize("claim", ["email_verified", "xms_edov"])
+def test_userinfo_cannot_vouch_for_another_address_than_its_own(
+    running, provider, monkeypatch, claim
+):
+    verified = signing_in.Provider._verified
+
+    async def with_another_address(*arguments):
+        claims = await verified(*arguments)
+        del claims[claim]
+        return claims | {"email": "chief@example.com"}
+
+    monkeypatch.setattr(signing_in.Provider, "_verified", with_another_address)
+    assert not is_admitted(provider, running, "1", email="a@other.example", **{claim: True})
+
+
+def test_a_private_google_account_at_a_work_address_is_not_of_that_domain(
+    running, provider, monkeypatch
+):
+    monkeypatch.setattr(signing_in, "GOOGLE", provider.url)
+    admitted = [
+        is_admitted(provider, running, f"{n}", email=f"{n}@example.com", email_verified=True, **hd)
+        for n, hd in enumerate([{}, {"hd": "other.example"}, {"hd": "example.com"}])
+    ]
+    assert admitted == [False, False, True]

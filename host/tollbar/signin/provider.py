@@ -29,6 +29,8 @@ REQUEST_SECONDS = 10
 DISCOVERY_SECONDS = 3600
 CLOCK_SKEW_SECONDS = 120
 GOOGLE = "https://accounts.google.com"
+VERIFIED = ("email_verified", "xms_edov")
+"""The claims that vouch for an address. Entra has only the second."""
 ALGORITHMS = [f"{kind}{bits}" for kind in ("RS", "PS", "ES") for bits in (256, 384, 512)]
 
 
@@ -161,7 +163,7 @@ class Provider:
                     raise ValueError("it is about someone else")
                 # An address and the word that it is verified must come from the same place.
                 same = claims.get("email", more.get("email")) == more.get("email")
-                claims = {k: v for k, v in more.items() if same or k != "email_verified"} | claims
+                claims = {k: v for k, v in more.items() if same or k not in VERIFIED} | claims
         with _reported("its claims"):
             return self._understood(claims, tokens.get("refresh_token"))
 
@@ -201,8 +203,7 @@ class Provider:
 
 
 def _email(claims: Mapping[str, Any]) -> str | None:
-    """Entra has no `email_verified`, and says `xms_edov` in its place."""
-    said = claims.get("email_verified", claims.get("xms_edov"))
+    said = next((claims[name] for name in VERIFIED if name in claims), None)
     with suppress(InvalidRequest):
         if said in (True, "true", "1") and isinstance(email := claims.get("email"), str):
             return check_email(email)
