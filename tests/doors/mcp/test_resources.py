@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.mcp import MODERN, post, rpc
+from tests.support.packages import make_package
 
 pytestmark = pytest.mark.both_ways
 
@@ -82,3 +83,12 @@ def test_a_failed_read_says_what_the_caller_may_know(member, uri, code, words):
     assert response.json()["error"]["code"] == code
     assert words in response.json()["error"]["message"]
     assert "hunter2" not in response.text
+
+
+def test_what_a_widget_asks_of_its_client_is_listed_and_read_with_it(start, tmp_path):
+    asked = {"csp": {"connectDomains": ["https://maps.example"]}, "permissions": {"camera": {}}}
+    manifest = {"id": "map", "widgets": [{"id": "view", "file": "view.html", **asked}]}
+    owner = start(make_package(tmp_path, manifest, files={"view.html": "<p>Map</p>"})).acting_as()
+    [listed] = rpc(owner, "resources/list")["resources"]
+    [read] = rpc(owner, "resources/read", {"uri": "ui://map/view"})["contents"]
+    assert listed["_meta"] == read["_meta"] == {"ui": asked}
