@@ -7,7 +7,8 @@ from collections.abc import Iterable
 
 QUERY_WORDS = 32
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_WORD = re.compile(rf"([{_UNSPACED}]+)|[^\W_{_UNSPACED}]+")
+_WORD = rf"([{_UNSPACED}]+)|[^\W_{_UNSPACED}]+"
+"""Slow to compile, so that is left to the first search."""
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _COMMON = frozenset(
     """a about also am an and any are as at be been but by can could did do does for from had has
@@ -20,7 +21,7 @@ _COMMON = frozenset(
 def words(text: str) -> list[str]:
     """`getUserById` is itself and its parts. Text without spaces is its characters and pairs."""
     found = []
-    for match in _WORD.finditer(text):
+    for match in re.finditer(_WORD, text):
         word = match[0]
         if match[1]:
             found += [*word, *(word[at : at + 2] for at in range(len(word) - 1))]
