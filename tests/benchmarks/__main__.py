@@ -1,6 +1,7 @@
 """Tollbar beside FastMCP and the official SDK. docs/performance.md has the method."""
 
 import argparse
+import shutil
 import tempfile
 from collections import defaultdict
 from contextlib import ExitStack
@@ -27,6 +28,7 @@ from tests.benchmarks.goals import (
     GATEWAY,
     ISOLATED,
     LEDGER,
+    LEDGER_SPREAD,
     LEDGER_UVICORN,
     LIST,
     LISTED,
@@ -108,10 +110,11 @@ class Bench:
         self._add(CLIENT, serve(), small, db, stores.mint(db, 1), self._seen)
         db, seen = folder / "full.db", tools.visible(sizes.packages * GROWTH)
         self._add(FULL, serve(), large, db, stores.mint(db, sizes.credentials), seen)
-        self._everything = Calling(self._tokens[FULL], seen)
         with self._servers[FULL]() as server:
-            drive(server.port, self._everything, CONNECTIONS, requests=sizes.credentials)
+            drive(server.port, self._everything(), CONNECTIONS, requests=sizes.credentials)
         stores.add_receipts(db, sizes.receipts)
+        db = shutil.copy(db, folder / "floor-full.db")
+        self._add(LEDGER_SPREAD, floor("hypercorn", "ledger"), large, db, self._tokens[FULL], seen)
 
     def _add_floors(self, folder, site):
         for name, (server, kind) in {
@@ -145,6 +148,9 @@ class Bench:
     def _calling(self, name, **options):
         return Calling(self._tokens[name][:1], self._tools[name][: len(self._seen)], **options)
 
+    def _everything(self):
+        return Calling(self._tokens[FULL], self._tools[FULL])
+
     def _listing(self, name):
         return Lists(self._tokens[name][:1], self._seen if name == ISOLATED else self._tools[name])
 
@@ -154,8 +160,8 @@ class Bench:
         kinds = (CLIENT, WORKERS, POSTGRES, ISOLATED, FULL, GATEWAY, PROXY)
         calls = {name: self._calling(name) for name in (*rivals, *kinds)}
         calls[ONE] = Calling(self._tokens[TOLLBAR], self._tools[ISOLATED])
-        calls[SPREAD] = self._everything
         calls |= {name: self._calling(name) for name in (*floors, LEDGER_UVICORN, RELAY)}
+        calls |= {name: self._everything() for name in (SPREAD, LEDGER_SPREAD)}
         return {
             **{(CALL, name): (work, CONNECTIONS) for name, work in calls.items()},
             **{
@@ -173,7 +179,7 @@ class Bench:
             running, loads = servers | {SPREAD: servers[FULL], ONE: servers[TOLLBAR]}, self._loads()
             for (title, name), (work, connections) in loads.items():
                 if self._sizes.warm and title == CALL:
-                    # Every server does more for a tool's first call.
+                    # Every server does more for the first call of a tool, or with a credential.
                     drive(running[name].port, work, connections, requests=work.cycle + 500)
 
             def turn(title, name):

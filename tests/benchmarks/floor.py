@@ -52,7 +52,7 @@ async def through_the_sdk(stack):
 
 
 async def recorded(stack, run):
-    """What the gate would work out for a tool is worked out only once."""
+    """What the gate would work out for a token and a tool is worked out only once."""
     host = await stack.enter_async_context(Host(os.environ["TOLLBAR_DB"]))
     credentials = BatchedLookup(host._store, read_credentials)
     ledger, drafts = host._services.calls.ledger, {}
@@ -65,9 +65,9 @@ async def recorded(stack, run):
 
     async def call(token, params):
         await credentials.get(credential_id(token))
-        if (name := params["name"]) not in drafts:
-            drafts[name] = await draft(token, name)
-        caller, receipt, meters = drafts[name]
+        if (asked := (token, params["name"])) not in drafts:
+            drafts[asked] = await draft(*asked)
+        caller, receipt, meters = drafts[asked]
         receipt = replace(receipt, id=f"a2a:{receipt.episode}:{new_id()}", started_at=time.time())
         await ledger.charge(Charge(caller, receipt, *meters))
         result = await run(token, params)

@@ -13,6 +13,7 @@ CLIENT, GATEWAY, PROXY = "Tollbar, a client's token", "Tollbar's gateway", "Fast
 ONE, ISOLATED = "Tollbar, one package", "Tollbar, one package, isolated"
 BARE, BARE_UVICORN = "Floor: HTTP alone", "Floor: HTTP alone, on uvicorn"
 LEDGER, LEDGER_UVICORN = "Floor: HTTP and the store", "Floor: HTTP and the store, on uvicorn"
+LEDGER_SPREAD = "Floor: HTTP and the store, full host, every credential and tool"
 RELAY = "Floor: HTTP, the store and the SDK's client"
 CALL, ALONE = f"`tools/call`, {CONNECTIONS} connections", "`tools/call`, one connection"
 OLDER, LIST = f"`tools/call` in revision {LEGACY}", "`tools/list`, 4 connections"
@@ -52,4 +53,5 @@ RATIOS = [
     Ratio("Lone call's latency", ALONE, P50, FASTMCP, LEDGER, ">=", 1),
     Ratio("CPU per call", CALL, CPU, SDK, LEDGER_UVICORN, ">=", 2),
     Ratio("CPU per call", CALL, CPU, PROXY, RELAY, ">=", 2),
+    Ratio("CPU per call", CALL, CPU, LEDGER_SPREAD, LEDGER, "<=", 1.15),
 ]

@@ -70,7 +70,7 @@ class Work:
 
     def __init__(self, tokens, templates):
         self._tokens = [token.encode() for token in tokens]
-        self.cycle = len(templates)
+        self.cycle = max(len(templates), len(tokens))
         self._templates = cycle(random.Random(0).sample(templates, len(templates)))
         self._numbers = count(FIRST_NUMBER)
 
