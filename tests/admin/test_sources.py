@@ -1,6 +1,5 @@
-from dataclasses import replace
-
 import pytest
+from msgspec.structs import replace
 
 from tests.admin.office import add_folder_package, at
 from tollbar import Host

@@ -1,7 +1,8 @@
 """The administration functions, by noun, as the command line has them."""
 
-from dataclasses import replace
 from os import PathLike
+
+from msgspec.structs import replace
 
 from tollbar.admin.access import Access
 from tollbar.admin.agents import Agents

@@ -1,9 +1,9 @@
 """Agents, each provisioned from a team member and belonging to one member."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tollbar.admin.context import Section, Transaction
 from tollbar.advice import command

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 
-from msgspec import Struct, structs
+from msgspec import Struct
+from msgspec.structs import replace
 
 from tollbar.admin.context import Section, Transaction
 from tollbar.admin.roles import OWNER, defined_role
@@ -90,7 +90,7 @@ def _parse_line(text: str) -> Grant:
         raise InvalidRequest(
             f"{text[:200]!r} has no period: end it with /minute, /hour, /day or /month."
         )
-    return structs.replace(grant, budget=None) if lifted else grant
+    return replace(grant, budget=None) if lifted else grant
 
 
 def _subject(tx: Transaction, role: str | None, user: str | None) -> str:

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
-from msgspec import structs
+from msgspec import Struct
+from msgspec.structs import replace
 
 from tollbar.advice import command
 from tollbar.errors import InvalidRequest, NotFound
@@ -29,8 +29,7 @@ from tollbar_sdk.access import can_assign_role, validate_role_assignment
 from tollbar_sdk.errors import Forbidden
 
 
-@dataclass(frozen=True)
-class Transaction:
+class Transaction(Struct, frozen=True):
     """One transaction, with the project and the caller as they stand inside it."""
 
     db: Connection
@@ -107,8 +106,7 @@ class Transaction:
         )
 
 
-@dataclass(frozen=True)
-class AdminContext:
+class AdminContext(Struct, frozen=True):
     registry: Registry
     gate: Gate
     project: str
@@ -178,7 +176,7 @@ class AdminContext:
             if index.project.revision != project.revision:
                 index = replace(index, project=project)
             admitted = admit(caller.credential, index, caller.identity)
-            caller = structs.replace(admitted, absences=caller.absences)
+            caller = replace(admitted, absences=caller.absences)
         tx = Transaction(db, project, caller)
         tx.require(*features)
         return tx

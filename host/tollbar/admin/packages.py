@@ -1,11 +1,11 @@
 """How a project holds its packages: enabled or not, their scope and their override."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Literal
 
 from msgspec import UNSET, Struct, UnsetType
+from msgspec.structs import replace
 
 from tollbar.admin import package_visibility
 from tollbar.admin.context import Section, Transaction

@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from tollbar.authoring.targets import Target
 from tollbar.packages.config import Configs
@@ -33,7 +32,7 @@ def _with_dependencies(fault: Fault, target: Target) -> Fault:
         f"it lists {', '.join(absent)}, which pip will install with it but this environment "
         f"lacks: run `pip install {' '.join(absent)}`, and check again"
     )
-    return structs.replace(fault, fix=fix)
+    return replace(fault, fix=fix)
 
 
 def _is_installed(distribution: str) -> bool:

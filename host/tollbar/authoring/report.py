@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from msgspec import Struct, structs
+from msgspec import Struct
+from msgspec.structs import replace
 
 from tollbar.admin import Admin
 from tollbar.admin.context import AdminContext
@@ -223,4 +223,4 @@ def _as_given(fault: Fault, folder: Path, path: Path) -> Fault:
     if not Path(fault.file).is_relative_to(folder):
         return fault
     file = str(path / Path(fault.file).relative_to(folder))
-    return structs.replace(fault, file=file, cause=fault.cause.replace(str(folder), str(path)))
+    return replace(fault, file=file, cause=fault.cause.replace(str(folder), str(path)))

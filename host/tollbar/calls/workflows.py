@@ -2,10 +2,10 @@
 
 import copy
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import msgspec
+from msgspec import Struct
 
 from tollbar.errors import InvalidArguments, Unavailable
 from tollbar.ledger.outcome import Outcome
@@ -24,8 +24,7 @@ def check_inputs(workflow: Workflow, inputs: Mapping[str, Any]) -> None:
         raise InvalidArguments(f"{workflow.name} takes exactly these inputs: {wanted}.")
 
 
-@dataclass(frozen=True)
-class WorkflowRun:
+class WorkflowRun(Struct, frozen=True):
     workflow: Workflow
     inputs: Mapping[str, Any]
     call: Callable[[str, Mapping[str, Any]], Awaitable[Outcome]]

@@ -1,9 +1,10 @@
 """What a door may use."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
+
+from msgspec import Struct
 
 from tollbar.admin.admin import FullAdmin
 from tollbar.admin.context import AdminContext
@@ -21,8 +22,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class Services:
+class Services(Struct, frozen=True):
     settings: Settings
     address: Address
     store: Store

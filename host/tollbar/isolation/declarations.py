@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import fields
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct, structs
@@ -67,7 +66,7 @@ _BY_KIND: Mapping[str, type[Declaration]] = {
 def declare(surface: Surface) -> Declaration:
     assert isinstance(surface, Metered)
     cls = _BY_KIND[surface.kind]
-    names = {field.name for field in fields(surface)}.intersection(cls.__struct_fields__)
+    names = {*surface.__struct_fields__} & {*cls.__struct_fields__}
     values = {name: getattr(surface, name) for name in names}
     if isinstance(surface, Route):
         values["pattern"] = surface.pattern.pattern

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import cached_property
+
+from msgspec import Struct
 
 from tollbar.packages.features import HOST_FEATURES, is_lendable
 from tollbar.packages.package import Package
@@ -30,8 +31,7 @@ class PackageSet:
         self.by_kind = {kind: tuple(surfaces) for kind, surfaces in by_kind.items()}
 
 
-@dataclass(frozen=True, eq=False)
-class Index:
+class Index(Struct, frozen=True, eq=False, dict=True, weakref=True):
     """A project at one revision, with a set of packages from each provider."""
 
     project: Project

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Literal
@@ -27,8 +26,7 @@ class Fault(Struct, frozen=True, kw_only=True):
         return f"{where}: {self.cause}; {self.fix}."
 
 
-@dataclass(frozen=True, slots=True, eq=False, kw_only=True)
-class Package:
+class Package(Struct, frozen=True, eq=False, kw_only=True):
     manifest: Manifest
     origin: Literal["built-in", "installed", "server", "folder"]
     provider: str

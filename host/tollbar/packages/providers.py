@@ -1,13 +1,13 @@
 """Where a project's packages come from."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from types import ModuleType
 from typing import Protocol
 
 import pluggy
+from msgspec.structs import replace
 
 from tollbar.packages.discovery.folders import load_folders
 from tollbar.packages.discovery.installed import ReadIsolated, load_installed

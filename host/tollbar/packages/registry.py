@@ -2,8 +2,9 @@
 
 import threading
 from collections.abc import Sequence
-from dataclasses import replace
 from types import ModuleType
+
+from msgspec.structs import replace
 
 from tollbar.packages.code.collecting import new_manager
 from tollbar.packages.config import Configs

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
+from msgspec import Struct
 from starlette.convertors import Convertor
 
 from tollbar.json_schema import Checker
@@ -21,8 +21,7 @@ def _as_given(arguments: Mapping[str, Any], bound: Mapping[str, Any]) -> dict[st
     return dict(arguments)
 
 
-@dataclass(frozen=True, slots=True, eq=False, kw_only=True)
-class Handler:
+class Handler(Struct, frozen=True, eq=False, kw_only=True):
     """An author's function, and how to call it."""
 
     function: Callable[..., Any]
@@ -35,8 +34,7 @@ class Handler:
     request_parameter: str | None = None
 
 
-@dataclass(frozen=True, slots=True, eq=False, kw_only=True)
-class Parameter:
+class Parameter(Struct, frozen=True, eq=False, kw_only=True):
     """An argument of a command, or a variable of a resource's template."""
 
     name: str
@@ -47,8 +45,7 @@ class Parameter:
     """Whether it takes a list."""
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Surface:
+class Surface(Struct, frozen=True, eq=False, kw_only=True):
     kind: ClassVar[str]
     package: Package
     name: str
@@ -65,21 +62,19 @@ class Surface:
         return ()
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Overview(Surface):
+class Overview(Surface, frozen=True, kw_only=True):
     """Stands for the package itself, under its id, so the gate lists packages like the rest."""
 
     kind = "package"
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Metered(Surface):
+class Metered(Surface, frozen=True, kw_only=True):
     handler: Any
     """How the package's runner finds the code: a `Handler`, for code in the host's process."""
     cost: int = 0
     """0 where nothing is required."""
     effect_scope: str = ""
-    also_scopes: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    also_scopes: Mapping[str, frozenset[str]] = {}
     """By feature, the scopes of the package's tools, for a resource or command that names none."""
     timeout: float | None = None
     secrets: tuple[str, ...] = ()
@@ -92,15 +87,14 @@ class Metered(Surface):
         return self.effect_scope, *self.also_scopes.get(feature, ())
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Tool(Metered):
+class Tool(Metered, frozen=True, kw_only=True, dict=True, weakref=True):
     kind = "tool"
     input_schema: Mapping[str, Any]
     output_schema: Mapping[str, Any] | None = None
     """Of the bare result, before any wrapping that a door adds."""
     widget: str | None = None
     """A widget's public name. It may be hidden from a caller who sees the tool."""
-    annotations: Mapping[str, Any] = field(default_factory=dict)
+    annotations: Mapping[str, Any] = {}
     """Under MCP's names, such as `readOnlyHint`."""
     visibility: tuple[str, ...] | None = None
     """Which of `model` and `app` an MCP Apps client should offer it to."""
@@ -113,8 +107,7 @@ class Tool(Metered):
         return Checker(self.output_schema, formats=True) if self.output_schema else None
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Route(Metered):
+class Route(Metered, frozen=True, kw_only=True):
     kind = "route"
     method: str
     path: str
@@ -122,8 +115,7 @@ class Route(Metered):
     convertors: Mapping[str, Convertor[Any]]
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Resource(Metered):
+class Resource(Metered, frozen=True, kw_only=True):
     kind = "resource"
     uri: str
     pattern: re.Pattern[str]
@@ -138,16 +130,14 @@ class Resource(Metered):
         return "uriTemplate" in self.definition if self.definition else bool(self.parameters)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Command(Metered):
+class Command(Metered, frozen=True, kw_only=True):
     """A Markdown template is a handler like any other, which fills in `$ARGUMENTS`."""
 
     kind = "command"
     parameters: tuple[Parameter, ...] = ()
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Skill(Surface):
+class Skill(Surface, frozen=True, kw_only=True):
     kind = "skill"
     folder: str
     front_matter: Mapping[str, Any]
@@ -160,8 +150,7 @@ class Skill(Surface):
         return f"skill://{self.package.id}/{self.folder}/SKILL.md"
 
 
-@dataclass(frozen=True, slots=True, eq=False, kw_only=True)
-class SkillFile:
+class SkillFile(Struct, frozen=True, eq=False, kw_only=True):
     path: Path
     size: int
     digest: str
@@ -170,8 +159,7 @@ class SkillFile:
     """Blocks. Raises `NotFound` if the file is no longer the one that was loaded."""
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Widget(Surface):
+class Widget(Surface, frozen=True, kw_only=True):
     kind = "widget"
     html: str
     meta: Mapping[str, Any] | None = None
@@ -182,8 +170,7 @@ class Widget(Surface):
         return f"ui://{self.name.replace('_', '/', 1)}"
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Dock(Surface):
+class Dock(Surface, frozen=True, kw_only=True):
     kind = "dock"
     label: str
     widget: str
@@ -193,8 +180,7 @@ class Dock(Surface):
         return ((Widget, self.widget),)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Workflow(Surface):
+class Workflow(Surface, frozen=True, kw_only=True):
     kind = "workflow"
     inputs: tuple[str, ...]
     steps: tuple[Step, ...]
@@ -204,8 +190,7 @@ class Workflow(Surface):
         return tuple((Tool, step.tool) for step in self.steps)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class TeamMember(Surface):
+class TeamMember(Surface, frozen=True, kw_only=True):
     kind = "team"
     role: str
     instructions: str = ""
@@ -228,8 +213,7 @@ KINDS: Mapping[str, type[Surface]] = {
 }
 
 
-@dataclass(frozen=True, slots=True, eq=False, kw_only=True)
-class Loaded:
+class Loaded(Struct, frozen=True, eq=False, kw_only=True):
     """What came of loading a package. Only an active one has surfaces.
 
     A dormant package is valid but was not imported, because every project had it disabled.

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any
+
+from msgspec import Struct
 
 from tollbar.json_schema import Checker
 from tollbar.packages.content import Json
@@ -20,8 +21,7 @@ from tollbar.settings import Server, ServerTool
 NAME_CHARACTERS = 64
 
 
-@dataclass(frozen=True)
-class Target:
+class Target(Struct, frozen=True):
     """What a surface stands for at its server."""
 
     table: Server
@@ -29,7 +29,7 @@ class Target:
     substance: str = ""
     """The digest of what was accepted. Empty for a resource, which is asked for by its URI."""
     checker: Checker | None = None
-    fixed: Mapping[str, Any] = field(default_factory=dict)
+    fixed: Mapping[str, Any] = {}
 
 
 class Surfaces:

@@ -4,11 +4,11 @@ import math
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import NamedTuple
 
 import msgspec
-from msgspec import Struct, structs
+from msgspec import Struct
+from msgspec.structs import replace
 
 from tollbar.admin.context import AdminContext, Transaction
 from tollbar.admin.invitations import open_invitation
@@ -154,7 +154,7 @@ def sign_in(tx: Transaction, member: Member, keys: Keys, until: float | None = N
     expires_at = min(time.time() + SIGN_IN_SECONDS, until or math.inf)
     credential = draft(tx, member, episode, WHOLE_ROLE)
     save_credential(
-        tx.db, structs.replace(credential, id=id, consent=id, attended=True, expires_at=expires_at)
+        tx.db, replace(credential, id=id, consent=id, attended=True, expires_at=expires_at)
     )
     hand_to(tx.db, keys.browser, id)
     audit.record(tx.db, tx.project.id, "session.sign-in", id, actor=scope_of(member))

@@ -2,11 +2,11 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tollbar.admin.access import check_room, lend, signed_in_member
 from tollbar.admin.context import AdminContext, Transaction

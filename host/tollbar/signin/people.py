@@ -3,11 +3,10 @@
 import logging
 import time
 from collections.abc import Sequence
-from dataclasses import replace
 from urllib.parse import urlsplit
 
 from anyio import to_thread
-from msgspec import structs
+from msgspec.structs import replace
 
 from tollbar.admin.context import AdminContext
 from tollbar.encryption import keys_of
@@ -83,7 +82,7 @@ class People:
         old = self._keys.decrypt(person.refresh_token, f"person {person.id}")
         token, read_claims = await self.provider.refresh(old)
         sealed = self._sealed(token, person.id)
-        retry = structs.replace(person, refresh_token=sealed, due_at=time.time() + RETRY_SECONDS)
+        retry = replace(person, refresh_token=sealed, due_at=time.time() + RETRY_SECONDS)
         await to_thread.run_sync(self._save, retry)
         if (claims := await read_claims()).person != person.id:
             raise Disowned
@@ -124,7 +123,7 @@ class People:
             with replace(self._context, project=project).change(revises=False) as tx:
                 for member in tx.project.members.values():
                     if member.person == person.id:
-                        save_changed(tx, member, structs.replace(member, suspended=1))
+                        save_changed(tx, member, replace(member, suspended=1))
         if for_good:
             self._save(Person(person.id, None, person.checked_at, None))
 

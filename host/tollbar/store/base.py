@@ -5,11 +5,12 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence, Sized
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
+
+from msgspec import Struct
 
 from tollbar.errors import SetupError, Unavailable
 
@@ -56,8 +57,7 @@ def in_parts(rows: Iterable[Row]) -> Iterator[list[Row]]:
         yield part
 
 
-@dataclass(frozen=True)
-class Where:
+class Where(Struct, frozen=True):
     """A condition, or any other piece of SQL, with its parameters."""
 
     sql: str = "1 = 1"

@@ -4,7 +4,6 @@ import secrets
 import time
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -84,8 +83,7 @@ class ApprovalRule(Struct, frozen=True, rename="camel"):
 _UNTOUCHED = Placement()
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Project:
+class Project(Struct, frozen=True, eq=False):
     id: str
     revision: int
     roles: Mapping[str, Role]
@@ -95,7 +93,7 @@ class Project:
     """Members and agents by id. Credentials, receipts and scopes are bound to a holder's id."""
     placements: Mapping[str, Placement]
     sources: Mapping[str, Source]
-    allowances: Mapping[str, tuple[Grant, ...]] = field(default_factory=dict)
+    allowances: Mapping[str, tuple[Grant, ...]] = {}
     """By `role:NAME` or `member:ID`."""
     approval_rules: Sequence[ApprovalRule] = ()
 

@@ -1,9 +1,9 @@
 """Why a user, an agent or a credential does or does not get a surface."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tollbar.admin import package_visibility
 from tollbar.admin.context import Section, Transaction

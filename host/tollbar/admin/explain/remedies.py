@@ -1,11 +1,11 @@
 """The change that would mend a failed check, and who may make it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any
 from urllib.parse import quote
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tollbar.admin.context import Transaction
 from tollbar.admin.members import changeable

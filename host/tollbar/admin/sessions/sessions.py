@@ -2,11 +2,11 @@
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from datetime import datetime
 from itertools import islice
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tollbar.admin.context import Section, Transaction, moment
 from tollbar.admin.history.paging import LARGEST_PAGE, check_limit

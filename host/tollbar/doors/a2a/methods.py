@@ -4,10 +4,9 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 
-from msgspec import Raw
+from msgspec import Raw, Struct
 
 from tollbar.admin.history.tasks import changed_at
 from tollbar.calls import Origin, Outcome
@@ -53,8 +52,7 @@ ALL_STATES = (
 """Each at the index that is its number."""
 
 
-@dataclass(frozen=True, slots=True)
-class Request:
+class Request(Struct, frozen=True):
     services: Services
     caller: Caller
     version: Current

@@ -2,11 +2,11 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, get_type_hints
 
 import msgspec
+from msgspec import Struct
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import compile_path
@@ -25,8 +25,7 @@ class Body(msgspec.Struct, frozen=True, kw_only=True, rename="camel", forbid_unk
     """The base of a request's body or query."""
 
 
-@dataclass(frozen=True, slots=True)
-class Exchange:
+class Exchange(Struct, frozen=True):
     """A request that has signed in."""
 
     services: Services
@@ -40,8 +39,7 @@ class Exchange:
         return self.services.admin(self.caller, self.services.address.base_url(self.request.scope))
 
 
-@dataclass(frozen=True)
-class Endpoint:
+class Endpoint(Struct, frozen=True, dict=True):
     """The handler takes the exchange, then by name: path parameters, `body` and `query`.
 
     Their hints validate them. A plain handler runs in a thread. It returns a `Response`, `None`

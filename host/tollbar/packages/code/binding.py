@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
 import msgspec
+from msgspec import Struct
 
 from tollbar.errors import InvalidArguments
 from tollbar.json_size import has_more_containers
@@ -19,8 +19,7 @@ _MASK = "**********"
 """How pydantic writes a secret."""
 
 
-@dataclass(frozen=True, slots=True)
-class Binder:
+class Binder(Struct, frozen=True):
     """Turns a caller's values into keyword arguments."""
 
     fields: Fields

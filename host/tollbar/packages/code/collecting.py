@@ -2,13 +2,13 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from difflib import get_close_matches
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
 import msgspec
 import pluggy
+from msgspec.structs import replace
 
 from tollbar.packages.code import callables
 from tollbar.packages.code.addresses import without_names

@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any, TypeVar
+
+from msgspec.structs import replace
 
 from tollbar.packages.code.addresses import check_method, compile_route, compile_uri
 from tollbar.packages.code.callables import name_of

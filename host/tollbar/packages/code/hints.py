@@ -3,11 +3,11 @@
 import re
 import sys
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
 from types import SimpleNamespace, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 
 import msgspec
+from msgspec import Struct
 from typing_extensions import get_type_hints
 
 from tollbar.packages.names import Invalid
@@ -64,15 +64,14 @@ def is_pydantic_field(value: Any) -> bool:
     return found
 
 
-@dataclass(slots=True)
-class Notes:
+class Notes(Struct):
     """The metadata of an `Annotated` hint, whichever library it was written for."""
 
-    limits: dict[str, Any] = field(default_factory=dict)
+    limits: dict[str, Any] = {}
     """As `msgspec.Meta` takes them."""
-    words: dict[str, Any] = field(default_factory=dict)
+    words: dict[str, Any] = {}
     """Keywords for the schema."""
-    predicates: list[Callable[[Any], Any]] = field(default_factory=list)
+    predicates: list[Callable[[Any], Any]] = []
     needs_pydantic: bool = False
 
     def read(self, metadata: Iterable[Any]) -> "Notes":

@@ -5,7 +5,6 @@ import warnings
 from collections import abc, deque
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum, Flag
@@ -14,6 +13,7 @@ from pathlib import PurePath
 from typing import Annotated, Any, Final, Literal, TypeVar, get_args, get_origin
 
 import msgspec
+from msgspec.structs import replace
 from typing_extensions import NotRequired, ReadOnly, Required  # noqa: UP035
 
 from tollbar.packages.code import shapes

@@ -7,12 +7,12 @@ in a union, take 1.0 for an integer, or see limits written for other libraries.
 import logging
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextvars import ContextVar
-from dataclasses import dataclass
 from difflib import get_close_matches
 from itertools import islice
 from typing import Any
 
 import msgspec
+from msgspec import Struct
 
 from tollbar_sdk.errors import TollbarError
 
@@ -35,8 +35,7 @@ _KINDS = {
 _MOST_PROBLEMS = 10
 
 
-@dataclass(frozen=True, slots=True)
-class Shape:
+class Shape(Struct, frozen=True):
     schema: Schema
     convert: Convert
     """Raises `Mismatch`."""
@@ -225,8 +224,7 @@ def _remembering(convert: Convert) -> Convert:
     return once
 
 
-@dataclass(frozen=True, slots=True)
-class Fields:
+class Fields(Struct, frozen=True):
     """The keys of an object: a class's fields, or a function's parameters."""
 
     shapes: Mapping[str, Shape]

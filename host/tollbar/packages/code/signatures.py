@@ -3,9 +3,10 @@
 import inspect
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any, get_args, get_origin
+
+from msgspec import Struct
 
 from tollbar.packages.code import callables
 from tollbar.packages.code.binding import Binder
@@ -30,8 +31,7 @@ _UNHINTED = {
 Report = Callable[[Invalid], None]
 
 
-@dataclass(frozen=True, slots=True)
-class Signature:
+class Signature(Struct, frozen=True):
     handler: Handler
     description: str
     fields: Fields

@@ -3,9 +3,10 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
+
+from msgspec import Struct
 
 from tollbar.documents import Problem, Unreadable
 from tollbar.packages.names import Invalid
@@ -16,8 +17,7 @@ MANIFEST = "tollbar.json"
 Level = Literal["error", "left out", "warning"]
 
 
-@dataclass(eq=False, kw_only=True)
-class Draft:
+class Draft(Struct, eq=False, kw_only=True):
     """Gathers surfaces and faults, so that one fault does not hide the next."""
 
     package: Package
@@ -26,8 +26,8 @@ class Draft:
     """From another ecosystem: its names are made to fit rather than refused."""
     text: str = ""
     """Of the manifest, to find lines in."""
-    surfaces: list[Surface] = field(default_factory=list)
-    faults: list[Fault] = field(default_factory=list)
+    surfaces: list[Surface] = []
+    faults: list[Fault] = []
 
     @property
     def failed(self) -> bool:

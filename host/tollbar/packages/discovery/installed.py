@@ -3,7 +3,6 @@
 import logging
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from importlib.machinery import PathFinder
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,6 +10,7 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 import pluggy
+from msgspec.structs import replace
 
 from tollbar.documents import Problem
 from tollbar.packages.code.crashes import crash_on_import

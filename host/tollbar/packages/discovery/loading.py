@@ -5,12 +5,12 @@ import os
 import re
 from collections import Counter
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 from typing import Literal
 
 import pluggy
+from msgspec.structs import replace
 
 from tollbar.documents import (
     Problem,

@@ -5,9 +5,10 @@ import os
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from msgspec import Struct
 
 from tollbar.documents import Problem, Unreadable, decode, read_bytes
 from tollbar.errors import NotFound
@@ -188,8 +189,7 @@ def _walk(draft: Draft, folder: Path, withheld: Collection[Path]) -> Iterator[Pa
                 yield path
 
 
-@dataclass(frozen=True, slots=True)
-class _Source:
+class _Source(Struct, frozen=True):
     """A skill's folder as it was loaded. Files stay on disk, and are checked at each read."""
 
     folder: Path
