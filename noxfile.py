@@ -101,6 +101,8 @@ def thorough(session: nox.Session) -> None:
 @nox.session
 def bench(session: nox.Session) -> None:
     """Tollbar beside FastMCP and the official SDK."""
+    # As pip does. A server that compiles what it imports is left with more memory.
+    session.env["UV_COMPILE_BYTECODE"] = "1"
     install(session, "bench")
     session.run("python", "-m", "tests.benchmarks", *session.posargs)
 
