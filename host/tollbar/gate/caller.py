@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from tollbar.errors import SessionExpired, SessionUnknown
 from tollbar.gate.grants import is_covered, shared_features
-from tollbar.packages.features import is_lendable
+from tollbar.packages.features import only_lendable
 from tollbar.packages.index import Index
 from tollbar.store.credentials import Credential
 from tollbar.store.projects import Agent, Member, Project, Role
@@ -97,9 +97,7 @@ def standing(project: Project, holder: Member | Agent) -> Role:
 
 def lendable(features: frozenset[str], index: Index) -> frozenset[str]:
     """Those that a client's or a personal token may hold. `*` is spelled out, to leave some out."""
-    if "*" in features:
-        return index.lendable_features
-    return frozenset(filter(is_lendable, features))
+    return index.lendable_features if "*" in features else only_lendable(features)
 
 
 def derive(credential: Credential, index: Index, identity: Identity | None = None) -> Caller:

@@ -1,5 +1,7 @@
 """The features that the host itself provides."""
 
+from functools import lru_cache
+
 from tollbar.packages.manifest import ProvidedFeature
 
 HOST_FEATURES = {
@@ -24,3 +26,8 @@ def is_platform(feature: str) -> bool:
 def is_lendable(feature: str) -> bool:
     """Whether a person may lend the feature to a client. Administration stays with the person."""
     return not (feature == "*" or feature.startswith("project.") or is_platform(feature))
+
+
+@lru_cache(maxsize=256)
+def only_lendable(features: frozenset[str]) -> frozenset[str]:
+    return frozenset(filter(is_lendable, features))
