@@ -9,6 +9,7 @@ import click
 
 from tollbar.cli.options import Whole, filled, read_settings, store_options
 from tollbar.cli.output import reserve_stdout, warn
+from tollbar.collector import uncollected
 
 port_option = click.option(
     "--port",
@@ -59,7 +60,8 @@ def serve(config: str | None, project: str | None, workspace_root: str | None, *
     if project not in (None, "default"):
         warn("`serve` serves every project in the store, whatever --project says.")
     reserve_stdout()
-    from tollbar import server
+    with uncollected():
+        from tollbar import server
 
     # By its full path, so that a config that has gone is an error and not an empty one.
     reread = partial(read_settings, settings.file, workspace_root=root, **flags)

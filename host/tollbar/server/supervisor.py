@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from tollbar.collector import uncollected
 from tollbar.errors import SetupError
 from tollbar.runtime.serving import Serving, differences
 from tollbar.server.logs import logging_to_stderr
@@ -64,7 +65,8 @@ class Supervisor:
         return int(self._failed)
 
     def _run_beside_own(self, ready: Callable[[], None]) -> None:
-        from tollbar.server.worker import Worker
+        with uncollected():
+            from tollbar.server.worker import Worker
 
         def supervise() -> None:
             try:
