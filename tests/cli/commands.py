@@ -6,10 +6,11 @@ import select
 import subprocess
 import sys
 import time
+from pathlib import Path
 from typing import NamedTuple
 
 TOLLBAR = [sys.executable, "-m", "tollbar"]
-PROMPT = b"[y/N] "
+PROMPT, CTRL_C = b"[y/N] ", b"\x03"
 # A session leader gains a controlling terminal by ioctl, which Popen cannot safely do itself.
 ADOPT_TERMINAL = (
     "import fcntl, os, sys, termios;"
@@ -78,6 +79,11 @@ def in_terminal(arguments, answer="y", *, program=TOLLBAR, input="", meanwhile=N
         if screen.endswith(PROMPT):
             if meanwhile:
                 meanwhile()
+            # Python misses a Ctrl-C that comes just before it begins to read.
+            while (
+                answer == CTRL_C and "State:\tR" in Path(f"/proc/{process.pid}/status").read_text()
+            ):
+                time.sleep(0.001)
             os.write(master, answer if isinstance(answer, bytes) else f"{answer}\n".encode())
         out, err = process.communicate(timeout=120)
     finally:
