@@ -4,6 +4,7 @@ import re
 import resource
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from itertools import repeat
 from pathlib import Path
 
@@ -71,16 +72,22 @@ def test_a_body_declared_too_large_is_refused_before_any_of_it_is_sent(capped):
     at_once(declare, DOORS * 10)
 
 
-def test_a_chunked_body_is_refused_at_the_limit_without_waiting_for_its_end(capped):
+def stream_past_the_limit(target, door):
+    name, limit = limit_of(door)
     chunk = b"10000\r\n%b\r\n" % (b" " * 0x10000)
+    headers = door.headers | {"Content-Length": None, "Transfer-Encoding": "chunked"}
+    head = bytes(target.signed(replace(door, headers=headers, body=b"")))
+    reply = exchange(target.url, [head, *repeat(chunk, limit // 0x10000 + 1)])
+    return reply.status, name.encode() in reply.body or b"buffered-bytes" in reply.body
 
-    def stream(door):
-        name, limit = limit_of(door)
-        headers = door.headers | {"Content-Length": None, "Transfer-Encoding": "chunked"}
-        head = bytes(capped.signed(replace(door, headers=headers, body=b"")))
-        reply = exchange(capped.url, [head, *repeat(chunk, limit // 0x10000 + 1)])
-        return reply.status, name.encode() in reply.body or b"buffered-bytes" in reply.body
 
+def test_bodies_that_were_refused_on_their_way_do_not_pile_up(capped):
+    for door in DOORS:
+        assert {stream_past_the_limit(capped, door) for _ in range(130)} == {(413, True)}
+
+
+def test_a_chunked_body_is_refused_at_the_limit_without_waiting_for_its_end(capped):
+    stream = partial(stream_past_the_limit, capped)
     assert set(at_once(stream, DOORS)) == {(413, True)}
     # Together these are 700 MiB, so the oldest give way.
     assert set(at_once(stream, DOORS * 16)) <= {(413, True), (503, True)}

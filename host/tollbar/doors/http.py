@@ -50,15 +50,19 @@ async def read_body(scope: Scope, receive: Receive, limit: int, name: str = "bod
     for declared in header_values(scope, b"content-length"):
         if declared.isdigit() and (len(declared) > 18 or int(declared) > limit):
             within = False
-    while within:
-        message = await receive()
-        if message["type"] == "http.disconnect":
-            raise ClientDisconnect
-        chunks.append(message.get("body", b""))
-        size += len(chunks[-1])
-        within = size <= limit
-        if within and not message.get("more_body"):
-            return b"".join(chunks)
+    try:
+        while within:
+            message = await receive()
+            if message["type"] == "http.disconnect":
+                raise ClientDisconnect
+            chunks.append(message.get("body", b""))
+            size += len(chunks[-1])
+            within = size <= limit
+            if within and not message.get("more_body"):
+                return b"".join(chunks)
+    finally:
+        # An error's traceback holds this frame, and may last until the next collection.
+        chunks.clear()
     raise TooLarge(f"The request's body is over the limit {name} ({limit}).")
 
 
