@@ -99,7 +99,11 @@ def test_search_finds_only_what_the_caller_can_use(running, sign_in, expect):
     tab.reload()
     expect(names).to_have_text(["desk_triage"])
     tab.click("All")
+    # The viewer lacks this tool, and gets what the host's search finds by its words.
     tab.field("Search the catalog").fill("notes_add")
+    expect(names.filter(has_text="notes_get")).to_have_count(1)
+    assert "notes_add" not in names.all_inner_texts()
+    tab.field("Search the catalog").fill("xylophone")
     expect(tab.get_by_text("Nothing matches")).to_be_visible()
 
 
