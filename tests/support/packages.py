@@ -3,6 +3,7 @@
 import importlib.util
 import json
 import secrets
+import shutil
 import sys
 import textwrap
 
@@ -21,6 +22,8 @@ def write_package(folder, manifest, code="", files=None):
     """`manifest` is a dict or just an id. The code has the SDK's names in scope."""
     manifest = {"id": manifest} if isinstance(manifest, str) else manifest
     own = {"tollbar.json": json.dumps(manifest), "__init__.py": PRELUDE + textwrap.dedent(code)}
+    # As an installer does. Python would miss a change of the same size within the same second.
+    shutil.rmtree(folder / "__pycache__", ignore_errors=True)
     return write_files(folder, own | (files or {}))
 
 
