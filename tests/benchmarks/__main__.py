@@ -19,6 +19,7 @@ from tests.benchmarks.goals import (
     BARE_UVICORN,
     CALL,
     CLIENT,
+    COMMITS,
     CONNECTIONS,
     CPU,
     EMBEDDED,
@@ -32,6 +33,7 @@ from tests.benchmarks.goals import (
     LEDGER_UVICORN,
     LIST,
     LISTED,
+    LISTER,
     MEMORY,
     OLDER,
     ONE,
@@ -120,6 +122,8 @@ class Bench:
         for name, (server, kind) in {
             BARE: ("hypercorn", "http"),
             BARE_UVICORN: ("uvicorn", "http"),
+            COMMITS: ("hypercorn", "commits"),
+            LISTER: ("hypercorn", "listing"),
             LEDGER: ("hypercorn", "ledger"),
             LEDGER_UVICORN: ("uvicorn", "ledger"),
             RELAY: ("hypercorn", "gateway"),
@@ -143,7 +147,8 @@ class Bench:
 
     def _add(self, name, command, site, db, tokens, seen, beside=None, alone=False):
         self._tokens[name], self._tools[name] = tokens, seen
-        self._servers[name] = partial(Server, command, site, db, self._calling(name), beside, alone)
+        first = self._listing(name) if name == LISTER else self._calling(name)
+        self._servers[name] = partial(Server, command, site, db, first, beside, alone)
 
     def _calling(self, name, **options):
         return Calling(self._tokens[name][:1], self._tools[name][: len(self._seen)], **options)
@@ -169,7 +174,8 @@ class Bench:
                 for name in rivals
             },
             **{(ALONE, name): (calls[name], 1) for name in (*rivals, ISOLATED, POSTGRES, *floors)},
-            **{(LIST, name): (self._listing(name), 4) for name in (*rivals, FULL)},
+            (ALONE, COMMITS): (self._calling(COMMITS), 1),
+            **{(LIST, name): (self._listing(name), 4) for name in (*rivals, FULL, LISTER)},
         }
 
     def under_load(self):

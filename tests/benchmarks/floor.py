@@ -1,16 +1,23 @@
-"""The least that a host could cost: `python floor.py hypercorn|uvicorn PORT http|ledger|gateway`.
+"""The least that a host could cost: `python floor.py hypercorn|uvicorn PORT KIND`.
 
-It checks nothing. With `http` it only echoes the call. `ledger` adds what a budget needs of the
-store: the credential's read and the two durable writes. `gateway` adds a call through the SDK.
+It checks nothing. The kinds are:
+
+- `http`, which only echoes the call;
+- `commits`, which adds two durable commits of one number, off the loop;
+- `ledger`, which adds the store's real work instead: the credential's read and the two writes;
+- `gateway`, which is `ledger` around a call through the SDK;
+- `listing`, which reads the credential and sends a listing that it has ready.
 """
 
 import asyncio
 import gc
 import os
 import socket
+import sqlite3
 import sys
 import time
 from contextlib import AsyncExitStack
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -20,8 +27,10 @@ from msgspec.structs import replace
 
 from tollbar import Host
 from tollbar.calls.invocation import Invocation, Origin
+from tollbar.doors.mcp.tools import Tools
 from tollbar.gate.grants import meters_of_call
 from tollbar.ledger.charging import Charge
+from tollbar.ledger.writer_thread import WriterThread
 from tollbar.packages.surfaces import Tool
 from tollbar.server.clients import Clients
 from tollbar.settings import Limits
@@ -33,6 +42,34 @@ from tollbar.store.credentials import credential_id, read_credentials
 async def echo(token, params):
     text = params["arguments"]["text"]
     return {"content": [{"text": text}], "structuredContent": {"result": text}}
+
+
+def committed():
+    db = sqlite3.connect(os.environ["TOLLBAR_DB"], isolation_level=None, check_same_thread=False)
+    db.executescript("PRAGMA synchronous = FULL; CREATE TABLE calls AS SELECT 0 AS total")
+    thread, commit = WriterThread(), partial(db.execute, "UPDATE calls SET total = total + 1")
+
+    async def call(token, params):
+        await thread.run(commit)
+        result = await echo(token, params)
+        await thread.run(commit)
+        return result
+
+    return call
+
+
+async def listed(stack):
+    host = await stack.enter_async_context(Host(os.environ["TOLLBAR_DB"]))
+    credentials, ready = BatchedLookup(host._store, read_credentials), {}
+
+    async def call(token, params):
+        await credentials.get(credential_id(token))
+        if not ready:
+            entries = Tools(host._services, None).entries(await host._authenticator.resolve(token))
+            ready["tools"] = msgspec.Raw(b"[%b]" % b",".join(entries))
+        return ready
+
+    return call
 
 
 async def through_the_sdk(stack):
@@ -78,6 +115,21 @@ async def recorded(stack, run):
     return call
 
 
+async def work_of(kind, stack):
+    match kind:
+        case "http":
+            return echo
+        case "commits":
+            return committed()
+        case "ledger":
+            return await recorded(stack, echo)
+        case "gateway":
+            return await recorded(stack, await through_the_sdk(stack))
+        case "listing":
+            return await listed(stack)
+    raise ValueError(kind)
+
+
 def app_of(run):
     async def app(scope, receive, send):
         call = msgspec.json.decode((await receive())["body"])
@@ -92,8 +144,7 @@ def app_of(run):
 
 async def main(server, port, kind):
     async with AsyncExitStack() as stack:
-        run = await through_the_sdk(stack) if kind == "gateway" else echo
-        app = app_of(run if kind == "http" else await recorded(stack, run))
+        app = app_of(await work_of(kind, stack))
         gc.freeze()
         if server == "hypercorn":
             await Clients(app, Limits()).accept(socket.create_server(("127.0.0.1", int(port))))
