@@ -9,7 +9,7 @@ import click
 
 from tollbar.cli.options import Whole, filled, read_settings, store_options
 from tollbar.cli.output import reserve_stdout, warn
-from tollbar.collector import uncollected
+from tollbar.garbage_collection import uncollected
 
 port_option = click.option(
     "--port",

@@ -9,8 +9,8 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from tollbar.collector import uncollected
 from tollbar.errors import SetupError
+from tollbar.garbage_collection import uncollected
 from tollbar.runtime.serving import Serving, differences
 from tollbar.server.logs import logging_to_stderr
 from tollbar.server.signals import stopped_by_signals

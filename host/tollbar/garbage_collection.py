@@ -1,4 +1,4 @@
-"""Spares the garbage collector the host's own modules, which last as long as the process."""
+"""Pauses garbage collection while the host imports its own modules, so that it starts sooner."""
 
 import gc
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def uncollected() -> Iterator[None]:
-    """For imports, but never a package's: whatever garbage is made here stays for good."""
+    """Any garbage made inside is never collected, so do not import a package's code here."""
     gc.disable()
     try:
         yield
