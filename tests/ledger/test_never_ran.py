@@ -108,6 +108,20 @@ def test_a_cost_has_a_limit_at_load(start, tmp_path):
     assert "cost" in next(each for each in listed if each.id == "p").faults[0].cause
 
 
+def test_a_call_that_waits_for_a_locked_store_does_not_stall_the_loop(start, tmp_path):
+    shop, file = ledgers.shop(tmp_path), tmp_path / "locked.db"
+    running = start(shop, db=file)
+    client = running.acting_as()
+    with ThreadPoolExecutor() as pool, closing(sqlite3.connect(file)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        waiting = pool.submit(ledgers.call, client, "buy", item="tea")
+        wait_for(running.host._store._writing.locked)
+        assert "shop_buy" in mcp.tool_names(client)
+        assert (waiting.done(), shop.ran) == (False, [])
+        other.rollback()
+        assert (waiting.result().status_code, shop.ran) == (200, ["tea"])
+
+
 def test_an_outcome_outlasts_a_locked_store(start, tmp_path):
     shop, file = ledgers.shop(tmp_path), tmp_path / "locked.db"
     running = start(shop, db=file, config={"limits": {"store-seconds": 0.3}})
