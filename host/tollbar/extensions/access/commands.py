@@ -46,7 +46,8 @@ def diff(admin: FullAdmin, file: Path) -> int:
 def apply(admin: FullAdmin, file: Path) -> None:
     """Make the store match FILE, wholly or not at all.
 
-    What a section leaves out is removed. A section that the file lacks is left alone.
+    What a section leaves out is removed, but a package stays as it is. A section that the file
+    lacks is left alone.
     """
     _report(admin, apply_file(admin.context, AccessFile(file), trial=False), file, "Made")
 

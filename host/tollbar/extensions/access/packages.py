@@ -20,12 +20,17 @@ from tollbar.support.documents import nearest
 
 
 def apply_packages(batch: Batch, file: AccessFile, wanted: Mapping[str, PackageEntry]) -> None:
-    """A package that the file leaves out is as a new one: enabled, for the whole project."""
+    """One that the file leaves out stays as it is, since a reset would open it to everyone."""
     loaded = {each.package.id: each for each in batch.index().loaded}
     _check_ids(batch, file, "packages", wanted, loaded.keys() | batch.now.placements.keys())
-    for id in sorted({*wanted, *batch.now.placements}):
-        was = batch.now.placement(id)
-        new = Placement(**structs.asdict(wanted[id])) if id in wanted else Placement()
+    limited = {id for id, each in batch.now.placements.items() if each != Placement()}
+    if kept := sorted(limited - wanted.keys()):
+        batch.outcome.warnings.append(
+            "these packages stay disabled, scoped or restricted although the file lacks them: "
+            f"{', '.join(kept)}. To change that, list them."
+        )
+    for id in sorted(wanted):
+        was, new = batch.now.placement(id), Placement(**structs.asdict(wanted[id]))
         if new == was:
             continue
         with file.at("packages", id, "override"), batch.read() as tx:
