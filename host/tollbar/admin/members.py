@@ -2,7 +2,8 @@
 
 import re
 import time
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
 
 from msgspec import Struct, structs
 
@@ -23,7 +24,7 @@ from tollbar.errors import Conflict, InvalidRequest
 from tollbar.store import Connection, new_id
 from tollbar.store.members import note_removal, save_member
 from tollbar.store.people import forget_unless_member
-from tollbar.store.projects import Member, check_distinct, check_name, scope_of
+from tollbar.store.projects import Member, check_distinct, check_name, folded_name, scope_of
 from tollbar.store.sessions import find_sessions
 from tollbar_sdk.errors import Forbidden
 
@@ -70,6 +71,31 @@ def edit_features(
         return _info(tx, change_own_features(tx, tx.member(user), added, removed, until))
 
 
+class Roster:
+    """Adds members in one transaction. It looks names and addresses up, as there may be many."""
+
+    def __init__(self, tx: Transaction) -> None:
+        self._tx = tx
+        self._by_name: dict[str, list[str]] = defaultdict(list)
+        self.by_address: dict[str, list[Member]] = defaultdict(list)
+        for member in tx.project.members.values():
+            self._note(member)
+
+    def add(self, user: str, role: str, email: str | None) -> Member:
+        check_name(user, "user")
+        check_name(role, "role")
+        check_not_member(self._tx, user, self._by_name[folded_name(user)])
+        email = _checked_email(user, email, self.by_address[(email or "").lower()])
+        member = insert_member(self._tx.db, self._tx.project.id, user, role, email)
+        self._tx.record("member.add", user, role=role, **{"email": email} if email else {})
+        self._note(member)
+        return member
+
+    def _note(self, member: Member) -> None:
+        self._by_name[folded_name(member.name)].append(member.name)
+        self.by_address[_address(member)].append(member)
+
+
 class Members(Section):
     def list(self) -> Sequence[MemberInfo]:
         with self._context.read("project.members", "project.roles") as tx:
@@ -85,21 +111,14 @@ class Members(Section):
     def add(self, user: str, *, role: str, email: str | None = None) -> MemberInfo:
         """The system adds a member at once; a caller invites."""
         self._context.require_system()
-        check_name(user, "user")
-        check_name(role, "role")
         with self._context.change() as tx:
-            check_not_member(tx, user)
-            member = insert_member(
-                tx.db, tx.project.id, user, role, _checked_email(tx, user, email)
-            )
-            tx.record("member.add", user, role=role, **{"email": member.email} if email else {})
-            return _info(tx, member)
+            return _info(tx, Roster(tx).add(user, role, email))
 
     def set_email(self, user: str, email: str | None) -> MemberInfo:
         """Whoever next signs in at the provider with that address becomes this member."""
         self._context.require_system()
         with self._context.change() as tx:
-            old, email = tx.member(user), _checked_email(tx, user, email)
+            old, email = tx.member(user), _checked_email(user, email, tx.project.members.values())
             member = structs.replace(old, email=email, person=None, suspended=0, ruled=0)
             member = with_ruled_features(member, ())
             save_member(tx.db, tx.project.id, member)
@@ -164,10 +183,14 @@ def check_email(email: str) -> str:
     return email.lower()
 
 
-def _checked_email(tx: Transaction, user: str, email: str | None) -> str | None:
+def _address(member: Member) -> str:
+    return member.email or member.name.lower()
+
+
+def _checked_email(user: str, email: str | None, others: Iterable[Member]) -> str | None:
     email = None if email is None else check_email(email)
-    for other in tx.project.members.values():
-        if email and other.name != user and email == (other.email or other.name.lower()):
+    for other in others:
+        if email and other.name != user and email == _address(other):
             raise Conflict(f"The member {other.name!r} already has that address.")
     return email
 
@@ -177,18 +200,19 @@ def changeable(tx: Transaction, user: str, new_role: str | None) -> Member:
     if tx.caller and tx.caller.session.user == user:
         raise Forbidden("Nobody changes their own role or membership: ask someone else.")
     tx.check_roles(member.role)
-    owners = [each for each in tx.project.members.values() if each.role == OWNER]
-    if owners == [member] and new_role != OWNER:
+    owners = (each for each in tx.project.members.values() if each.role == OWNER)
+    if member.role == OWNER and new_role != OWNER and [*owners] == [member]:
         raise Forbidden(f"{user!r} is the project's only owner: make another member owner first.")
     return member
 
 
-def check_not_member(tx: Transaction, user: str) -> None:
-    if user in tx.project.members:
+def check_not_member(tx: Transaction, user: str, alike: Collection[str] | None = None) -> None:
+    """`alike` spares a search, for a caller who knows which members' names fold as this one."""
+    names = tx.project.members if alike is None else alike
+    if user in names:
         fix = command(tx.project.id, "member set-role")
         raise Conflict(f"{user!r} is already a member: change their role with `{fix}`.")
-
-    check_distinct(user, tx.project.members, "member")
+    check_distinct(user, names, "member")
 
 
 def insert_member(

@@ -91,6 +91,7 @@ class Source(Struct, frozen=True):
 
 
 _UNTOUCHED = Placement()
+_MEMBER_COLUMNS = ", ".join(Member.__struct_fields__)
 
 
 class Project(Struct, frozen=True, eq=False):
@@ -177,7 +178,7 @@ def read_project(db: Connection, id: str) -> Project:
             return "project"
         return scope_of(holders[holder]) if holder in holders else NOBODY
 
-    members = [*map(_member, select(", ".join(Member.__struct_fields__), "members"))]
+    members = [*map(_member, select(_MEMBER_COLUMNS, "members"))]
     agents = [Agent(*row) for row in select("id, name, role, member, team_member", "agents")]
     holders: dict[str, Member | Agent] = {member.id: member for member in members}
     holders |= {agent.id: agent for agent in agents}
@@ -215,6 +216,17 @@ def _member(row: Row) -> Member:
     *columns, features = row
     own = msgspec.json.decode(features, type=tuple[OwnFeature, ...])
     return structs.replace(Member(*columns), features=own)
+
+
+def reread_member(db: Connection, project: Project, name: str) -> Project:
+    """The project with that member as they are now, or without them, and all else as it was."""
+    members, holders = dict(project.members), dict(project.holders)
+    if name in members:
+        del holders[members.pop(name).id]
+    query = f"SELECT {_MEMBER_COLUMNS} FROM members WHERE project = ? AND name = ?"
+    for member in map(_member, db.rows(query, project.id, name)):
+        members[name] = holders[member.id] = member
+    return structs.replace(project, members=members, holders=holders)
 
 
 def current_project(db: Connection, id: str, known: Project | None) -> Project:

@@ -7,6 +7,7 @@ import pytest
 
 from tests.extensions.access.conftest import ROLES, drop, edit
 from tests.helpers.shop import call
+from tollbar.store import projects
 
 APPLY, DIFF = "access apply access.toml", "access diff access.toml"
 BOB = '[members."bob@example.com"]'
@@ -90,12 +91,74 @@ def test_each_change_is_in_the_audit_trail_with_the_files_digest(company):
 
 def test_what_a_section_leaves_out_goes_and_a_section_that_is_absent_stays(company):
     before = exported(company)
-    Path("access.toml").write_text("[rules]\n[allowances]\n[packages]\n[agents]\n")
+    Path("access.toml").write_text("[rules]\n[allowances]\n[agents]\n")
     assert company(APPLY).status == 0
     after = exported(company)
     assert after["rules"] == after["allowances"] == after["agents"] == {}
-    assert all(each == {"enabled": True} for each in after["packages"].values())
     assert (after["roles"], after["members"]) == (before["roles"], before["members"])
+
+
+def test_a_package_that_the_file_leaves_out_is_opened_to_nobody(company):
+    before = exported(company)
+    for id in ("web", "skills", "files"):
+        drop(f"[packages.{id}]")
+    assert "although the file lacks them: files, skills, web." in company.warning(APPLY)
+    assert exported(company) == before
+
+
+def test_the_project_is_read_no_more_often_for_more_members(company, monkeypatch):
+    reads, read_project = [], projects.read_project
+    monkeypatch.setattr(projects, "read_project", lambda *a: reads.append(a) or read_project(*a))
+
+    def reads_to_add_change_and_remove(count):
+        reads.clear()
+        names = [f"m{number}" for number in range(count)]
+        for entry in (
+            '{role = "member", email = "NAME@example.com"}',
+            '{role = "viewer", email = "NAME@example.org", features = ["files.write"]}',
+            None,
+        ):
+            listed = names if entry else []
+            lines = ["[members]", 'ann.role = "owner"']
+            lines += [f"{name} = {entry.replace('NAME', name)}" for name in listed]
+            lines += ["[allowances]", *(f'"user:{name}" = ["*=*:5/day"]' for name in listed)]
+            lines += ["[agents]", *(f'{n} = {{user = "{n}", role = "viewer"}}' for n in listed)]
+            Path("access.toml").write_text("\n".join(lines))
+            company.ok(APPLY)
+            assert exported(company)["members"].keys() == {"ann", *listed}
+        return len(reads)
+
+    reads_to_add_change_and_remove(1)
+    assert reads_to_add_change_and_remove(20) == reads_to_add_change_and_remove(2) > 0
+
+
+@pytest.mark.parametrize(
+    ("entries", "cause"),
+    [
+        ('members.kim.role = "viewer"\nmembers.KIM.role = "viewer"', "only by letter case"),
+        ("agents.a = AGENT\nagents.A = AGENT", "only by letter case"),
+        (
+            'members."k@example.com".role = "viewer"\n'
+            'members.kim = {role = "viewer", email = "k@example.com"}',
+            "already has that address",
+        ),
+    ],
+)
+def test_new_members_and_agents_are_checked_against_each_other(company, entries, cause):
+    entries = entries.replace("AGENT", '{user = "ann", role = "viewer"}')
+    Path("access.toml").write_text(f'\nmembers.ann.role = "owner"\n{entries}')
+    refusal = company(APPLY).sentence()
+    assert "line 4" in refusal and cause in refusal
+
+
+def test_the_last_owner_stays_if_a_sign_in_rule_decides_the_next_ones_role(company):
+    kim = '[members]\nkim = {role = "ROLE", by-rule = true}\n'
+    owners = 'ann.role = "owner"\nlee.role = "owner"'
+    Path("access.toml").write_text(kim.replace("ROLE", "viewer") + owners)
+    company.ok(APPLY)
+    for rest in ("", owners.replace("owner", "admin")):
+        Path("access.toml").write_text(kim.replace("ROLE", "owner") + rest)
+        assert "'lee' is the project's only owner" in company(APPLY).sentence()
 
 
 def test_a_role_goes_in_the_apply_that_moves_its_members_and_not_before(company):

@@ -10,7 +10,7 @@ from tollbar.admin.context import AdminContext, Transaction
 from tollbar.admin.history.sentences import sentence
 from tollbar.packages.index import Index
 from tollbar.store import Connection
-from tollbar.store.projects import Project, current_project, revise
+from tollbar.store.projects import Agent, Project, current_project, reread_member, revise
 
 
 class Outcome:
@@ -18,6 +18,7 @@ class Outcome:
 
     def __init__(self, project: Project) -> None:
         self.project = project
+        self.is_kept = False
         self.changes: list[str] = []
         self.warnings: list[str] = []
 
@@ -32,8 +33,27 @@ class Batch(AdminContext, frozen=True, kw_only=True):
 
     @property
     def now(self) -> Project:
-        self.outcome.project = current_project(self.db, self.project, self.outcome.project)
+        if not self.outcome.is_kept:
+            self.outcome.project = current_project(self.db, self.project, self.outcome.project)
         return self.outcome.project
+
+    @contextmanager
+    def reading_once(self) -> Iterator[None]:
+        """For many changes, each of which would read the whole project again.
+
+        In the block, `now` follows only what is passed to `reread` or `note`.
+        """
+        self.outcome.project, self.outcome.is_kept = self.now, True
+        try:
+            yield
+        finally:
+            self.outcome.is_kept = False
+
+    def reread(self, member: str) -> None:
+        self.outcome.project = reread_member(self.db, self.outcome.project, member)
+
+    def note(self, agent: Agent) -> None:
+        self.outcome.project = replace(self.now, agents={**self.now.agents, agent.name: agent})
 
     def index(self) -> Index:
         return replace(self.indexes[self.project], project=self.now)

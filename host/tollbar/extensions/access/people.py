@@ -9,7 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from tollbar.admin.agents import Agents, create_agent
-from tollbar.admin.members import Members, check_email
+from tollbar.admin.members import Members, Roster, check_email
 from tollbar.admin.own_features import change_own_features
 from tollbar.admin.roles import OWNER, checked_features, defined_role
 from tollbar.errors import InvalidRequest
@@ -19,7 +19,7 @@ from tollbar.extensions.access.reading import AccessFile
 from tollbar.extensions.access.roles import features_at
 from tollbar.extensions.access.tables import AgentEntry, MemberEntry
 from tollbar.store.members import save_agent, save_member
-from tollbar.store.projects import check_distinct, check_name
+from tollbar.store.projects import check_distinct, check_name, folded_name
 
 Ends = dict[str, float | None]
 """Features, each with its end."""
@@ -28,26 +28,26 @@ Ends = dict[str, float | None]
 def apply_members(batch: Batch, file: AccessFile, wanted: Mapping[str, MemberEntry]) -> None:
     _check_members(batch, file, wanted)
     # The owners come first and the removals next, which frees names and addresses.
-    for name, entry in wanted.items():
-        if entry.role == OWNER:
-            _set_role(batch, file, name, entry)
+    _set_roles(batch, file, {name: each for name, each in wanted.items() if each.role == OWNER})
     _remove_members(batch, file, wanted)
-    for name, entry in wanted.items():
-        _set_role(batch, file, name, entry)
-    for name, entry in wanted.items():
-        _set_email(batch, file, name, entry)
-        _set_by_rule(batch, name, entry)
-        _set_features(batch, name, _ends(file, name, entry))
+    _set_roles(batch, file, wanted)
+    with batch.reading_once():
+        for name, entry in wanted.items():
+            _set_email(batch, file, name, entry)
+            _set_by_rule(batch, name, entry)
+            _set_features(batch, name, _ends(file, name, entry))
 
 
 def _check_members(batch: Batch, file: AccessFile, wanted: Mapping[str, MemberEntry]) -> None:
     with batch.read() as tx:
         members = tx.project.members
-        left_out = members.keys() - wanted.keys()
+        left_out = defaultdict(list)
+        for name in members.keys() - wanted.keys():
+            left_out[folded_name(name)].append(name)
         for name, entry in wanted.items():
             with file.at("members", name):
                 # Or an editor that respells a name would have its member removed and added anew.
-                check_distinct(name, left_out, "member")
+                check_distinct(name, left_out[folded_name(name)], "member")
             with file.at("members", name, "role"):
                 if name not in members or members[name].role != entry.role:
                     defined_role(tx, entry.role)
@@ -67,12 +67,13 @@ def _remove_members(batch: Batch, file: AccessFile, wanted: Mapping[str, MemberE
     left_out = [each for name, each in sorted(batch.now.members.items()) if name not in wanted]
     # They may have signed in since the file was written, and a removal would bar them for good.
     ruled = [each.name for each in left_out if each.ruled]
-    with file.at("members"):
+    with file.at("members"), batch.reading_once():
         for member in left_out:
             if member.ruled:
                 _set_features(batch, member.name, {})
             else:
                 Members(batch).remove(member.name)
+                batch.reread(member.name)
     if ruled:
         batch.outcome.warnings.append(
             f"a sign-in rule admitted these members, so they stay although the file lacks them: "
@@ -80,17 +81,23 @@ def _remove_members(batch: Batch, file: AccessFile, wanted: Mapping[str, MemberE
         )
 
 
-def _set_role(batch: Batch, file: AccessFile, name: str, entry: MemberEntry) -> None:
-    member = batch.now.members.get(name)
-    if member and ((entry.by_rule and member.ruled) or member.role == entry.role):
-        return
-    with file.at("members", name):
-        if member:
-            Members(batch).set_role(name, entry.role)
-            return
-        others = {each.email or each.name.lower() for each in batch.now.members.values()}
-        is_free = (entry.email or "").lower() not in others
-        Members(batch).add(name, role=entry.role, email=entry.email if is_free else None)
+def _set_roles(batch: Batch, file: AccessFile, wanted: Mapping[str, MemberEntry]) -> None:
+    members = batch.now.members
+    if new := [name for name in wanted if name not in members]:
+        with batch.change() as tx:
+            roster = Roster(tx)
+            for name in new:
+                role, email = wanted[name].role, wanted[name].email
+                is_taken = email and roster.by_address[email.lower()]
+                with file.at("members", name):
+                    roster.add(name, role, None if is_taken else email)
+    with batch.reading_once():
+        for name, entry in wanted.items():
+            member = batch.now.members[name]
+            if member.role != entry.role and not (entry.by_rule and member.ruled):
+                with file.at("members", name):
+                    Members(batch).set_role(name, entry.role)
+                batch.reread(name)
 
 
 def _set_email(batch: Batch, file: AccessFile, name: str, entry: MemberEntry) -> None:
@@ -102,7 +109,9 @@ def _set_email(batch: Batch, file: AccessFile, name: str, entry: MemberEntry) ->
         for other in batch.now.members.values():
             if email and other.email == email and other.name in (file.access.members or ()):
                 Members(batch).set_email(other.name, None)
+                batch.reread(other.name)
         Members(batch).set_email(name, email)
+    batch.reread(name)
 
 
 def _set_by_rule(batch: Batch, name: str, entry: MemberEntry) -> None:
@@ -111,6 +120,7 @@ def _set_by_rule(batch: Batch, name: str, entry: MemberEntry) -> None:
         with batch.change() as tx:
             save_member(tx.db, tx.project.id, replace(member, ruled=int(entry.by_rule)))
             tx.record("member.follow-rules" if entry.by_rule else "member.keep-role", name)
+        batch.reread(name)
 
 
 def _ends(file: AccessFile, name: str, entry: MemberEntry) -> Ends:
@@ -144,40 +154,51 @@ def _set_features(batch: Batch, name: str, wanted: Ends) -> None:
     if revoked := frozenset(held.keys() - wanted.keys()):
         with batch.change() as tx:
             change_own_features(tx, tx.member(name), revoke=revoked)
+        batch.reread(name)
     by_end: dict[float | None, set[str]] = defaultdict(set)
     for feature, end in sorted(wanted.items() - held.items(), key=lambda each: each[0]):
         by_end[end].add(feature)
     for end, features in by_end.items():
         with batch.change() as tx:
             change_own_features(tx, tx.member(name), frozenset(features), until=end)
+        batch.reread(name)
 
 
 def remove_agents(batch: Batch, file: AccessFile, wanted: Mapping[str, AgentEntry]) -> None:
     """An agent that moves to another member is made anew, so that its sessions end."""
     project = batch.now
+    left_out = project.agents.keys() - wanted.keys()
     for name in wanted:
         with file.at("agents", name):
-            check_distinct(name, project.agents.keys() - wanted.keys(), "agent")
-    for name, current in agents_of(project).items():
-        if name not in wanted or replace(wanted[name], role=current.role) != current:
-            Agents(batch).remove(name)
+            check_distinct(name, left_out, "agent")
+    with batch.reading_once():
+        for name, current in agents_of(project).items():
+            if name not in wanted or replace(wanted[name], role=current.role) != current:
+                Agents(batch).remove(name)
 
 
 def define_agents(batch: Batch, file: AccessFile, wanted: Mapping[str, AgentEntry]) -> None:
-    for name, entry in wanted.items():
-        agent = batch.now.agents.get(name)
-        if agent and agent.role == entry.role:
-            continue
-        with file.at("agents", name), batch.change() as tx:
-            with file.at("agents", name, "role"):
-                defined_role(tx, entry.role)
-            with file.at("agents", name, "user"):
+    with batch.reading_once():
+        for name, entry in wanted.items():
+            _define_agent(batch, file, name, entry)
+
+
+def _define_agent(batch: Batch, file: AccessFile, name: str, entry: AgentEntry) -> None:
+    agent = batch.now.agents.get(name)
+    if agent and agent.role == entry.role:
+        return
+    with file.at("agents", name), batch.change() as tx:
+        with file.at("agents", name, "role"):
+            defined_role(tx, entry.role)
+        with file.at("agents", name, "user"):
+            if entry.user not in tx.project.members:
                 check_distinct(entry.user, tx.project.members, "member")
-                member = tx.member(entry.user)
-            if entry.team_member:
-                check_name(entry.team_member, "team member")
-            if agent:
-                tx.record("agent.set-role", name, role=entry.role, was=agent.role)
-            agent = agent or create_agent(tx, check_name(name, "agent"), entry.role, member)
-            changed = replace(agent, role=entry.role, team_member=entry.team_member)
-            save_agent(tx.db, tx.project.id, changed)
+            member = tx.member(entry.user)
+        if entry.team_member:
+            check_name(entry.team_member, "team member")
+        if agent:
+            tx.record("agent.set-role", name, role=entry.role, was=agent.role)
+        agent = agent or create_agent(tx, check_name(name, "agent"), entry.role, member)
+        changed = replace(agent, role=entry.role, team_member=entry.team_member)
+        save_agent(tx.db, tx.project.id, changed)
+    batch.note(changed)

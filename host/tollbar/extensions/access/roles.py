@@ -66,17 +66,18 @@ def features_at(file: AccessFile, features: Iterable[str], *keys: str) -> frozen
 
 def apply_allowances(batch: Batch, file: AccessFile, wanted: Mapping[str, Iterable[str]]) -> None:
     current = allowances_of(batch.now)
-    for subject in {**current, **wanted}:
-        grants = _grants(file, subject, wanted.get(subject, ()))
-        kind, _, name = subject.partition(":")
-        with file.at("allowances", subject):
-            if kind not in ("role", "user") or not name:
-                raise InvalidRequest(
-                    f'{subject[:80]!r} has no allowance: write "role:NAME" or "user:NAME".'
-                )
-            if sorted(map(str, grants)) != [*current.get(subject, ())]:
-                role, user = (name, None) if kind == "role" else (None, name)
-                replace_allowance(batch, grants, role, user)
+    with batch.reading_once():
+        for subject in {**current, **wanted}:
+            grants = _grants(file, subject, wanted.get(subject, ()))
+            kind, _, name = subject.partition(":")
+            with file.at("allowances", subject):
+                if kind not in ("role", "user") or not name:
+                    raise InvalidRequest(
+                        f'{subject[:80]!r} has no allowance: write "role:NAME" or "user:NAME".'
+                    )
+                if sorted(map(str, grants)) != [*current.get(subject, ())]:
+                    role, user = (name, None) if kind == "role" else (None, name)
+                    replace_allowance(batch, grants, role, user)
 
 
 def _grants(file: AccessFile, subject: str, lines: Iterable[str]) -> list[Grant]:
