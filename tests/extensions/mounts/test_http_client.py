@@ -5,6 +5,8 @@ import pytest
 
 from tests.extensions.mounts.http_stub import HttpStub
 from tests.extensions.mounts.test_calls import seen
+from tests.helpers.processes import TOLLBAR
+from tollbar.cli.own_host import own_config
 from tollbar.extensions.mounts.visits import visit
 from tollbar.settings import load_settings
 
@@ -45,6 +47,18 @@ def test_a_private_authority_and_a_client_certificate_hold_for_one_server(start,
     assert "as ca-file" in causes["untrusted"]
     assert isinstance(causes["unknown"], str)
     assert "none.pem cannot be used (No such file" in causes["missing"]
+
+
+@pytest.mark.usefixtures("guarded")
+def test_server_add_takes_a_private_authority(tmp_path):
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    tls.load_cert_chain(tmp_path / "server.pem", tmp_path / "server.key")
+    server = HttpStub(tls=tls)
+    add = [*TOLLBAR, "server", "add", "s", "--url", server.url, "--ca-file", "server.pem"]
+    done = subprocess.run(add, cwd=tmp_path, capture_output=True, text=True)
+    server.stop()
+    assert "s has 1 tool" in done.stdout, done.stderr
+    assert load_settings(own_config()).servers["s"].ca_file == str(tmp_path / "server.pem")
 
 
 def test_the_environments_proxy_carries_the_calls(start, far, monkeypatch):

@@ -51,6 +51,7 @@ def server() -> None:
 @click.option("--exclude", metavar="GLOB", multiple=True, help="Those to leave out.")
 @click.option("--env", metavar="NAME=VALUE", multiple=True, help="For the command.")
 @click.option("--header", metavar="'NAME: VALUE'", multiple=True, help="For the URL.")
+@click.option("--ca-file", metavar="FILE", callback=filled, help="The URL's private CA, as PEM.")
 @role_option
 @host_files_option
 @store_options
@@ -63,6 +64,7 @@ def add(
     exclude: tuple[str, ...],
     env: Sequence[str],
     header: Sequence[str],
+    ca_file: str | None,
     **options: Any,
 ) -> None:
     """Connect to a server, show its tools, and add its table to the config."""
@@ -74,8 +76,10 @@ def add(
     with ExitStack() as stack:
         mounting = Mounting(stack, **options)
         try:
-            api = Server(openapi=openapi, include=include or None, exclude=exclude or None)
-            mounting.add(id, entry, Origin(Path.cwd()), api)
+            more = Server(
+                openapi=openapi, include=include or None, exclude=exclude or None, ca_file=ca_file
+            )
+            mounting.add(id, entry, Origin(Path.cwd()), more)
         except ValueError as error:
             raise InvalidRequest(f"Cannot add {id[:80]}: {error}.") from None
         if cause := mounting.connect().get(id):

@@ -71,8 +71,8 @@ class Mounting:
         self._importers: dict[str, Importer] = {}
         self._variables = self.file.stored()
 
-    def add(self, id: str, entry: Any, origin: Origin, api: Server | None = None) -> None:
-        """`api` has the keys of a REST API. Raises `ValueError` with the cause."""
+    def add(self, id: str, entry: Any, origin: Origin, more: Server | None = None) -> None:
+        """`more` has the keys that no client's entry has. Raises `ValueError` with the cause."""
         taken = {*servers_of(self._settings, self._project), *self._tables, *BUILT_IN_IDS}
         if self._admin:
             taken |= {each.id for each in self._admin.packages.list()}
@@ -81,9 +81,14 @@ class Mounting:
         with_env_file = replace(self._settings, env_file=str(self.file.env_file.absolute()))
         importer = Importer(id, origin, with_env_file, self._variables)
         table = importer.table(entry, allow_host_files=self._allow_host_files)
-        if api:
-            place = self._document_place(api.openapi, importer)
-            table = replace(table, openapi=place, include=api.include, exclude=api.exclude)
+        if more:
+            table = replace(
+                table,
+                openapi=self._document_place(more.openapi, importer),
+                include=more.include,
+                exclude=more.exclude,
+                ca_file=more.ca_file and self._file_place(more.ca_file, importer),
+            )
         if self._is_this_host(table):
             raise ValueError("it is this host")
         variables = self._variables | importer.values.kept
@@ -154,9 +159,12 @@ class Mounting:
         say("What remains:", *(f"  - {step}" for step in (*self._steps(start), *steps)))
 
     def _document_place(self, given: Any, importer: Importer) -> str | Variable | None:
-        """A path in the config starts from the config's folder."""
         if not given or "://" in given:
             return given and importer.values.word("OPENAPI", given)
+        return self._file_place(given, importer)
+
+    def _file_place(self, given: str, importer: Importer) -> str:
+        """A path in the config starts from the config's folder."""
         path, folder = importer.values.path(given), self.file.path.absolute().parent
         return str(path.relative_to(folder) if path.is_relative_to(folder) else path)
 
@@ -167,6 +175,7 @@ class Mounting:
 
     def _asks_for_sign_in(self, id: str) -> bool:
         from tollbar.extensions.mounts.oauth import asks_for_sign_in
+        from tollbar.extensions.mounts.tls import tls_context
 
         table = self._tables[id]
         # Like the clients, take a refused key for a wrong key.
@@ -174,9 +183,10 @@ class Mounting:
             return False
         try:
             url = Configs(self._settings, self._variables).resolve(id, table.url)
+            verify = tls_context(table, self._settings)
         except ValueError:
             return False
-        return asyncio.run(asks_for_sign_in(url))
+        return asyncio.run(asks_for_sign_in(url, verify))
 
     def reload(self) -> bool:
         return reload_hosts(self._settings)

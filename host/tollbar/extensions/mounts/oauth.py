@@ -2,6 +2,7 @@
 
 import logging
 import secrets
+import ssl
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -47,12 +48,12 @@ def service_account(host: Settings, configs: Configs, id: str, table: Server) ->
     return app.auth(url, user_id="service")
 
 
-async def asks_for_sign_in(url: str) -> bool:
+async def asks_for_sign_in(url: str, verify: ssl.SSLContext | bool = True) -> bool:
     """Whether the server refuses a stranger, and says where one can sign in."""
     ping = {"jsonrpc": "2.0", "id": 1, "method": "ping"}
     accept = {"Accept": "application/json, text/event-stream"}
     with suppress(httpx2.HTTPError, httpx2.InvalidURL):
-        async with httpx2.AsyncClient(timeout=PROBE_SECONDS, headers=accept) as http:
+        async with httpx2.AsyncClient(timeout=PROBE_SECONDS, headers=accept, verify=verify) as http:
             async with http.stream("POST", url, json=ping) as refusal:
                 challenge = oauth.Challenge.from_response(refusal, url)
             if challenge is None or challenge.resource_metadata_url:
