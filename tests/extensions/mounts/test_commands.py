@@ -81,7 +81,7 @@ def test_a_server_for_the_hosts_own_folder_is_refused_unless_that_is_accepted(
 ):
     (tmp_path / "tollbar.toml").touch()
     program, *words = in_folder(stub)
-    wide, narrow = ({"command": program, "args": [*words, each]} for each in (".", "stub"))
+    wide, narrow = ({"command": program, "args": [*words, each]} for each in (".", "./stub"))
     write_servers(tmp_path, wide=wide, narrow=narrow)
     said = tollbar("server", "import", ".mcp.json")
     assert "'wide' was not imported: its argument 6 leads to the host's config" in said

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from tollbar.errors import InvalidRequest
 from tollbar.extensions.mounts.config_file import ConfigFile
 from tollbar.extensions.mounts.importing.client_file import ClientFile, Origin
 from tollbar.extensions.mounts.importing.entry import Importer
@@ -51,6 +52,8 @@ def imported(client, name, **variables):
     "entry",
     [
         *({"env": {name: "hunter22"}} for name in ("MYSQL_PASS", "DB_PWD", "GITHUB_PAT", "ODD")),
+        {"env": {"PWD": "hunter22"}},
+        {"args": ["DRIVER={SQL Server};UID=me;PWD=hunter22"]},
         {"env": {"PASSWORD_DB": "hunter22"}},
         {"env": {"DATABASE": "Server=db;Uid=me;Pwd=hunter22;"}},
         {"env": {"DB_HOST": "postgresql://me:hunter22@db/x"}},
@@ -70,6 +73,19 @@ def imported(client, name, **variables):
         {"args": ["postgresql://me:hunter22@db/x"]},
         {"command": "npx", "args": ["-y", "db-server", "-p", "hunter22"]},
         {"command": "docker", "args": ["run", "db-server", "-p", "hunter22"]},
+        {"env": {"DATABASE": "me:hunter22@tcp(db)/x"}},
+        {"env": {"X_OPTIONS": "--token hunter22"}},
+        {"args": ["--config", r'"{\"apiKey\":\"hunter22\"}"']},
+        {"args": ["--headers", "X-Odd", "hunter22"]},
+        {"command": "uvx", "args": ["mcp-proxy", "-e", "ODD", "hunter22", "server"]},
+        {"command": "env", "args": ["ODD=hunter22", "server"]},
+        {"command": "docker", "args": ["run", "-eODD=hunter22", "image"]},
+        {"command": "docker", "args": ["run", "-e", "app.odd=hunter22", "image"]},
+        {"args": ["-c", "npx server --api-key hunter22 --verbose"]},
+        {"args": ["-c", "npx server --token 'hunter22'"]},
+        {"args": ["me:hunter22@db:3306/x"]},
+        {"args": ["jdbc:oracle:thin:scott/hunter22@db:1521/orcl"]},
+        {"url": "https://a.example/token=hunter22"},
         {"url": "https://a.example/mcp?v=2&key=hunter22"},
         {"url": "https://a.example/hunter22AAAA1111bbbb2222/mcp"},
         {"url": "https://a.example/mcp", "headers": {"X-Any": "Bearer hunter22"}},
@@ -95,6 +111,7 @@ def test_a_literal_secret_arrives_whole_and_is_struck_and_not_in_the_config(entr
         ("MAX_TOKENS", "4096"),
         ("SSH_KEY_PATH", "/home/me/.ssh/id"),
         ("ODD", "/srv/data"),
+        ("PWD", "/srv/data"),
         ("JIRA_URL", "https://jira.example.com/rest"),
     ],
 )
@@ -112,6 +129,8 @@ def test_a_setting_is_not_struck_but_is_not_in_the_config_either(name, value):
         "npx -y -p some-package some-bin --no-auth stdio",
         "uvx -p 3.12 mcp-server-git --key-file /etc/id --auth none",
         "docker run -i -p 8080:80 -u 1000:1000 ghcr.io/org/auth:latest",
+        "docker run org/image@sha256:1234abcd npm:tool@1.2 http://localhost:8080/@org/tool",
+        "a -H localhost app --model Qwen2-VL-7B-Instruct-GPTQ-Int4 ssh://git@host:22/repo",
     ],
 )
 def test_plain_arguments_stay_in_the_config(line):
@@ -140,24 +159,112 @@ def test_variables_and_texts_mix_and_only_the_secret_is_struck(text, value, plai
 def test_variables_keep_what_stands_around_them():
     headers = {"Authorization": "Bearer ${input:api-key}"}
     entry = {"url": "${BASE:-https://a.example}/mcp", "headers": headers}
-    found = Imported(entry, API_KEY="k")
+    found = Imported(entry, S__INPUT_API_KEY="k")
     assert found.table.url == Variable("BASE", "", "/mcp", "https://a.example")
-    assert found.table.headers == {"Authorization": Variable("API_KEY", "Bearer ")}
-    assert found.importer.values.unset == ["API_KEY"]
+    assert found.table.headers == {"Authorization": Variable("S__INPUT_API_KEY", "Bearer ")}
+    assert found.importer.values.unset == ["S__INPUT_API_KEY"]
 
 
 def test_an_input_of_vs_code_keeps_its_default_and_is_struck_if_it_is_a_password():
     inputs = [{"id": "db-name", "password": True}, {"id": "region", "default": "north"}]
     entry = {"command": "a", "args": ["${input:db-name}", "${input:region}"]}
     client = client_file(".vscode/mcp.json", {"inputs": inputs, "servers": {"s": entry}})
-    found = imported(client, "s", DB_NAME="hunter22")
+    found = imported(client, "s", S__INPUT_DB_NAME="hunter22")
     assert found.words == ["a", "hunter22", "north"]
     assert (found.strikes("hunter22"), found.strikes("north")) == (True, False)
 
 
-def test_a_variable_that_the_program_fills_in_itself_is_left_to_it():
-    entry = {"args": ["--header", "Authorization:${AUTH}"], "env": {"AUTH": "Bearer hunter22"}}
-    assert Imported(entry).table.command == ("a", *entry["args"])
+@pytest.mark.parametrize("name", ["path", "api-key", "2nd key", "密码"])
+def test_an_input_is_never_taken_from_the_shell_or_from_another_server(name):
+    importer = Importer("s", Origin(Path("/app")), Settings(), {"API_KEY": "another's"})
+    _, word = importer.table({"command": "a", "args": [f"${{input:{name}}}"]}).command
+    assert importer.values.unset == [word.env]
+
+
+@pytest.mark.parametrize("text", ["${PWD}/docs", "${env:PWD}/docs"])
+def test_pwd_is_the_projects_folder_and_not_the_hosts(text):
+    assert Imported({"args": [text]}).table.command == ("a", "/app/docs")
+
+
+@pytest.mark.parametrize("value", ["Bearer hunter22", "Bearer ${AUTH_TOKEN}"])
+def test_a_variable_that_the_program_fills_in_itself_is_left_to_it(value):
+    entry = {"args": ["--header", "Authorization:${AUTH}"], "env": {"AUTH": value}}
+    assert Imported(entry, AUTH_TOKEN="t").table.command == ("a", *entry["args"])
+
+
+@pytest.mark.parametrize(
+    ("text", "secret"),
+    [
+        ("postgresql://me:hun/ter22@db/x", "hun/ter22"),
+        ("https://a.example/?code=aB3_xYz-9QrsT_uVw1-kLmN0pQ", "aB3_xYz-9QrsT_uVw1-kLmN0pQ"),
+    ],
+)
+def test_a_secret_with_signs_in_it_is_known_as_a_whole(text, secret):
+    found = Imported({"args": [text]})
+    assert (found.words[1], found.strikes(secret)) == (text, True)
+    assert secret not in repr(found.table)
+
+
+def test_white_space_that_was_pasted_with_a_url_or_a_header_is_dropped():
+    found = Imported({"url": " https://a.example ", "headers": {"X-Key": "hunter22\n"}})
+    assert (found.words, found.named) == (["https://a.example"], {"X-Key": "hunter22"})
+
+
+@pytest.mark.parametrize(
+    ("entry", "cause"),
+    [
+        ({"isActive": False}, "disabled"),
+        ({"disabledTools": ["a"], "excludeTools": ["b"]}, "disabledTools and excludeTools differ"),
+        ({"env": {"KEY=hunter22": ""}}, "holds a value too"),
+        ({"url": "https://a.example", "headers": {"X-Key: hunter22": ""}}, "holds a value too"),
+    ],
+)
+def test_an_entry_that_is_off_or_unclear_is_refused_with_the_cause(entry, cause):
+    with pytest.raises(ValueError, match=cause) as refusal:
+        Imported(entry)
+    assert "hunter" not in str(refusal.value)
+
+
+def test_what_is_switched_off_is_carried_over_or_named():
+    found = Imported({"url": "https://a.example", "oauth": {"enabled": False}, "verify": False})
+    assert (found.table.oauth, found.importer.lost) == (None, ["verify of s was not imported."])
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("settings.json", '{"statusLine": {"type": "command", "command": "a"}}', "has no server"),
+        ("package.json", '{"bugs": {"url": "https://a.example"}}', "has no server"),
+        ("x.json", '{"servers": {"s": {"url": "a"}}, "mcpServers": {"s": {}}}', "two servers"),
+        ("x.json", '// C:\\Users\n{"servers": {"s": {"command": "C:\\Users"}}}', "in line 2"),
+    ],
+)
+def test_a_file_that_would_be_misread_is_refused(name, text, cause):
+    Path(name).write_text(text)
+    with pytest.raises(InvalidRequest, match=cause):
+        ClientFile(Path(name))
+
+
+@pytest.mark.parametrize("name", [".mcp.json", ".claude.json"])
+def test_what_claude_codes_permissions_deny_stays_out(name):
+    users = {"permissions": {"deny": ["mcp__a", "mcp__b__*", "Bash(rm:*)"]}}
+    Path(os.environ["CLAUDE_CONFIG_DIR"], "settings.json").write_text(json.dumps(users))
+    Path(".claude").mkdir()
+    Path(".claude/settings.json").write_text('{"permissions": {"deny": ["mcp__my_db__drop*"]}}')
+    client = client_file(name, {"mcpServers": {n: {"command": "a"} for n in ("a", "b", "my.db")}})
+    assert [name for name, each in client.servers.items() if not each.unused] == ["my.db"]
+    table = imported(client, "my.db").table
+    assert [tool_table(table, tool, {}).enabled for tool in ("drop_all", "keep")] == [False, None]
+
+
+def test_a_word_that_only_may_be_a_folder_is_not_changed_in_silence(tmp_path):
+    Path("docs").mkdir()
+    anywhere = Origin(tmp_path, starts_there=False)
+    words = ["docker", "run", "-i", "docs"]
+    assert Imported({"command": "docker", "args": words[1:]}, anywhere).words == words
+    found = Imported({"args": ["docs"]}, anywhere)
+    assert found.words == ["a", f"{tmp_path}/docs"]
+    assert found.importer.lost == [f"s is given {tmp_path}/docs for docs: check that."]
 
 
 def test_what_only_the_client_can_do_is_refused():
@@ -292,10 +399,17 @@ def test_a_nul_is_refused_before_it_can_spoil_the_env_file():
     [
         ("npx -y db-server --root '/my files'", ["npx", "-y", "db-server", "--root", "/my files"]),
         ("/my programs/server", ["/my programs/server"]),
+        ("/my programs - old/server", ["/my programs - old/server"]),
+        (r'node "C:\My Files\a.js" D:\data', ["node", r"C:\My Files\a.js", r"D:\data"]),
+        ("ODD=hunter22 node a.js", ["env", "ODD=hunter22", "node", "a.js"]),
     ],
 )
 def test_a_whole_command_line_is_split_and_a_path_is_not(command, words):
     assert Imported({"command": command}).words == words
+
+
+def test_a_program_may_be_in_the_home_folder():
+    assert Imported({"command": "~/bin/server"}).words == [f"{Path.home()}/bin/server"]
 
 
 def test_a_password_that_is_written_out_in_the_config_is_struck():

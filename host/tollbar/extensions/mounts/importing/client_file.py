@@ -5,13 +5,14 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from tollbar.errors import InvalidRequest
 from tollbar.packages.discovery.foreign import fit_id
 from tollbar.settings import MIB
-from tollbar.support.documents import Unreadable, read_text
+from tollbar.support.documents import Unreadable, line_at, read_text
 
 CLAUDE_FILE = ".claude.json"
 _PROJECT_FILES = (
@@ -22,6 +23,7 @@ _PROJECT_FILES = (
     ".claude-plugin/plugin.json",
 )
 _FILLERS = ("mcp", "server")
+_STRING_OR_COMMENT = re.compile(r'"(?:[^"\\]|\\.)*"|//[^\n]*|/\*.*?\*/', re.DOTALL)
 Json = Mapping[str, Any]
 
 
@@ -32,6 +34,7 @@ class Origin(NamedTuple):
     """Relative paths, `${workspaceFolder}` and the like start here."""
     starts_there: bool = True
     inputs: Mapping[str, Json] = {}
+    denied_tools: tuple[str, ...] = ()
 
 
 class Found(NamedTuple):
@@ -56,7 +59,8 @@ class ClientFile:
         holders = document, _table(document, "mcp")
         inputs = {str(e.get("id")): e for h in holders for e in _list(h, "inputs", dict)}
         origin = Origin(folder or Path.cwd(), folder is not None, inputs)
-        found = {name: Found(entry, origin) for name, entry in _entries(document).items()}
+        entries = _entries(document, self._file.name)
+        found = {name: Found(entry, origin) for name, entry in entries.items()}
         # A copy of Claude Code's own file, under another name.
         found |= self._local(document)
         settings = [document, _claude_project(document, Path.cwd())[1]]
@@ -64,12 +68,11 @@ class ClientFile:
             home = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home())
             _, project = _claude_project(self._beside(home / CLAUDE_FILE), folder)
             _mark(found, _table(project, "mcpServers"), f"{home / CLAUDE_FILE} overrides it")
-            names = "settings.json", "settings.local.json"
-            settings += [project, *(self._beside(folder / ".claude" / name) for name in names)]
+            settings += [project, *self._claude_settings(folder)]
         for each in settings:
             for key in ("disabledMcpServers", "disabledMcpjsonServers"):
                 _mark(found, _list(each, key, str), f"it is in {key}")
-        return found
+        return _without_denied(found, settings)
 
     def _of_claude(self) -> dict[str, Found]:
         """A project's entry beats its `.mcp.json`, which beats the user's entry."""
@@ -79,13 +82,19 @@ class ClientFile:
         found = {
             name: Found(each, anywhere) for name, each in _table(document, "mcpServers").items()
         }
-        shared = _entries(self._beside(folder / ".mcp.json")).keys()
-        approved = shared - set(_list(project, "disabledMcpjsonServers", str))
+        settings = [document, project, *self._claude_settings(folder)]
+        shared = _entries(self._beside(folder / ".mcp.json"), ".mcp.json").keys()
+        approved = shared - {n for e in settings for n in _list(e, "disabledMcpjsonServers", str)}
         _mark(found, approved, f"{folder / '.mcp.json'} overrides it, so import that file")
         found |= self._local(document)
-        for each in (document, project):
+        for each in settings:
             _mark(found, _list(each, "disabledMcpServers", str), "it is in disabledMcpServers")
-        return found
+        return _without_denied(found, settings)
+
+    def _claude_settings(self, folder: Path) -> list[Json]:
+        users = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+        own = (folder / ".claude" / name for name in ("settings.json", "settings.local.json"))
+        return [self._beside(file) for file in (users / "settings.json", *own)]
 
     def _local(self, document: Json) -> dict[str, Found]:
         folder, project = _claude_project(document, Path.cwd())
@@ -130,6 +139,7 @@ def _read(file: Path) -> Json:
     try:
         text = read_text(file, 64 * MIB if is_plain else 8 * MIB)
         if not is_plain:
+            _check_escapes(text)
             # Through JSON, because json5 leaves the two halves of an escaped emoji apart.
             text = json.dumps(json5.loads(text, allow_duplicate_keys=False))
         found = json.loads(text)
@@ -141,13 +151,41 @@ def _read(file: Path) -> Json:
     return found if isinstance(found, dict) else {}
 
 
-def _entries(document: Json) -> Json:
+def _check_escapes(text: str) -> None:
+    """json5 would drop the backslashes of a Windows path or a password."""
+    for token in _STRING_OR_COMMENT.finditer(text):
+        escaped = set(re.findall(r"\\(.)", token[0]))
+        if token[0].startswith('"') and escaped - set('"\\/bfnrtu'):
+            raise ValueError(f"a backslash in line {line_at(text, token.start())} is not doubled")
+
+
+def _entries(document: Json, file_name: str) -> Json:
     entries: dict[str, Any] = {}
     for holder in (_table(document, "mcp"), document):
-        entries |= {**_table(holder, "servers"), **_table(holder, "mcpServers")}
-    # A plugin's file has them at the top.
-    at_top = {name: _table(document, name) for name in document}
-    return entries or {name: e for name, e in at_top.items() if e.keys() & {"command", "url"}}
+        for name, entry in (
+            *_table(holder, "servers").items(),
+            *_table(holder, "mcpServers").items(),
+        ):
+            if entries.setdefault(name, entry) != entry:
+                raise InvalidRequest(f"{file_name} has two servers named {name[:80]!r}: keep one.")
+    # A plugin's file has them at the top. In settings.json, a command there is no server.
+    if entries or not re.search("mcp|server", file_name.lower()):
+        return entries
+    at_top = {name: entry for name in document if (entry := _table(document, name))}
+    return at_top if any(each.keys() & {"command", "url"} for each in at_top.values()) else {}
+
+
+def _without_denied(found: dict[str, Found], settings: Iterable[Json]) -> dict[str, Found]:
+    """Claude Code's rules are `mcp__SERVER` and `mcp__SERVER__TOOL`, either with wildcards."""
+    rules = [rule for each in settings for rule in _list(_table(each, "permissions"), "deny", str)]
+    parts = [rule[5:].partition("__") for rule in rules if rule.startswith("mcp__")]
+    for name, each in found.items():
+        own = re.sub(r"[^A-Za-z0-9_-]", "_", name)
+        tools = tuple(tool or "*" for server, _, tool in parts if fnmatchcase(own, server))
+        found[name] = each._replace(origin=each.origin._replace(denied_tools=tools))
+        if "*" in tools:
+            _mark(found, [name], "it is in permissions.deny")
+    return found
 
 
 def _project_folder(file: Path) -> Path | None:

@@ -27,6 +27,7 @@ _ALIASES = {
     "serverUrl": "url",
     "httpUrl": "url",
     "auth": "oauth",
+    "isActive": "enabled",
     "excludeTools": "disabledTools",
     "tools": "includeTools",
     "CLIENT_ID": "clientId",
@@ -35,9 +36,12 @@ _ALIASES = {
 _CONTAINERS = ("docker", "podman", "nerdctl")
 _LAUNCHERS = ("npx", "uvx", "uv", "bunx", "pnpm", "npm", "pipx", *_CONTAINERS)
 _PORTS = re.compile(r"([\d.]+:)*[1-6]?\d{1,4}(/\w+)?")
+_PAIR_FLAGS = ("-e", "--env", "-H", "--header", "--headers")
+_ASSIGNMENT = re.compile(r"[A-Z_][A-Z0-9_]*=[^\s;&]*")
 
 
 class OAuth(Struct, rename="camel"):
+    enabled: bool = True
     client_id: str | None = None
     client_secret: str | None = None
     scopes: str | tuple[str, ...] = ()
@@ -84,10 +88,12 @@ class Importer:
             raise ValueError("it is disabled there")
         if bool(entry.command) == bool(entry.url) or entry.type == "ws":
             raise ValueError("it needs either a command or an HTTP url")
+        if any(re.search(r"[=:\s]", name) for name in entry.headers) or "=" in "".join(entry.env):
+            raise ValueError("a name in its env or headers holds a value too, so part the two")
         if entry.sandbox_enabled:
             raise ValueError("it would lose its sandbox, so add it with a command that has one")
         table = self._remote(entry) if entry.url else self._local(entry, allow_host_files)
-        return replace(table, tools=_tools(entry) or None)
+        return replace(table, tools=_tools(entry, self._origin.denied_tools) or None)
 
     def _known(self, given: Any, kind: type[Struct]) -> Any:
         """Under the names that `kind` has. Any other key is reported."""
@@ -97,9 +103,12 @@ class Importer:
         known = {}
         for key, value in given.items():
             name = _ALIASES.get(key, key)
+            if name in known and value not in (None, known[name]):
+                first = next(each for each in given if _ALIASES.get(each, each) == name)
+                raise ValueError(f"its {first} and {key} differ, so keep one")
             if name in names and value is not None:
                 known[name] = self._known(value, OAuth) if name == "oauth" else value
-            elif value and name not in _OF_NO_EFFECT:
+            elif value not in (None, "", [], {}) and name not in _OF_NO_EFFECT:
                 self.lost.append(f"{key[:80]} of {self._id} was not imported.")
         return known
 
@@ -107,10 +116,13 @@ class Importer:
         for key, value in (("env", entry.env), ("envFile", entry.env_file)):
             if value:
                 self.lost.append(f"{key} of {self._id} was not imported: it has no process here.")
-        headers = {name: self.values.named(name, v) for name, v in _texts(entry.headers).items()}
-        table = Server(url=self.values.word("URL", entry.url or ""), headers=headers or None)
-        if isinstance(oauth := entry.oauth, bool):
-            return replace(table, oauth=oauth or None)
+        # The clients' `fetch` drops the white space that was pasted with a value.
+        given = _texts(entry.headers).items()
+        headers = {name: self.values.named(name, text.strip()) for name, text in given}
+        url = self.values.word("URL", (entry.url or "").strip())
+        table = Server(url=url, headers=headers or None)
+        if isinstance(oauth := entry.oauth, bool) or not oauth.enabled:
+            return replace(table, oauth=oauth is True or None)
         scopes = oauth.scopes.split() if isinstance(oauth.scopes, str) else oauth.scopes
         secret = self.values.named("CLIENT_SECRET", oauth.client_secret or "")
         return replace(
@@ -133,7 +145,7 @@ class Importer:
                 self.notes.append(
                     f"{self._id} starts in an empty folder, since {folder} holds the host's files."
                 )
-            cwd, words = None, list(_anchored(words, folder))
+            cwd, words = None, list(self._anchored(words))
             given = {name: _absolute(value, folder) for name, value in given.items()}
         env = {name: self.values.named(name, value) for name, value in given.items()}
         env_file = self.values.path(entry.env_file) if entry.env_file else None
@@ -142,7 +154,11 @@ class Importer:
             if name not in env and name not in from_file:
                 env[name] = self._inherited(name)
         # A program such as mcp-remote fills in its own variables in its arguments.
-        own = {name for name, value in given.items() if "${" not in value}
+        own = {
+            name
+            for name, value in given.items()
+            if not re.search(rf"\$\{{(env:)?{re.escape(name)}\b", value)
+        }
         return Server(
             command=tuple(self._command(words, own)),
             env=env or None,
@@ -150,6 +166,23 @@ class Importer:
             cwd=str(cwd) if cwd else None,
             allow_host_files=allow_host_files or None,
         )
+
+    def _anchored(self, words: Sequence[str]) -> Iterator[str]:
+        """With absolute paths, for a server that no longer starts in its project's folder."""
+        folder = self._origin.folder
+        for at, word in enumerate(words):
+            # A bare word may be a program, a verb or a module, even if a folder has its name.
+            is_name = at == 0 or words[at - 1] in ("-m", "run", *_LAUNCHERS) or _is_docker(words)
+            flag = found[0] if (found := re.match(r"--?[\w-]+=", word)) else ""
+            text = word.removeprefix(flag)
+            is_there = text and not os.path.isabs(text) and os.path.exists(folder / text)  # noqa: PTH110, PTH117
+            is_bare = not re.search(r"[./]", text)
+            if not is_there or (is_bare and is_name):
+                yield flag + _absolute(text, folder)
+                continue
+            if is_bare:
+                self.lost.append(f"{self._id} is given {folder / text} for {text}: check that.")
+            yield flag + os.path.normpath(folder / text)
 
     def _inherited(self, name: str) -> Value:
         if os.environ.get(name) or self._stored.get(name):
@@ -161,19 +194,22 @@ class Importer:
         is_launcher = Path(words[0]).stem in _LAUNCHERS
         for at, word in enumerate(words):
             flag, before = words[at - 1] if at else "", ""
-            if attached := re.match(r"(--?[\w-]+)=|(-p)(?![a-z-]*$)", word):
-                flag, before = attached[1] or attached[2], attached[0]
+            if attached := re.match(r"(-e(?=[A-Z_]+\w*=))|(--?[\w-]+)=|(-p)(?![a-z-]*$)", word):
+                flag, before = attached[attached.lastindex or 0], attached[0]
             elif word.startswith("-") and not _takes_secret(flag):
                 flag = ""
             text = word.removeprefix(before)
             if flag == "-p" and is_launcher and _is_launchers_own(words, at):
                 yield self.values.word(f"ARG{at}", word, own)
+            elif _follows_its_name(words, at):
+                yield self.values.named(words[at - 1], word, own)
             else:
                 yield joined(before, self._argument(f"ARG{at}", flag, text, own))
 
     def _argument(self, label: str, flag: str, text: str, own: set[str]) -> Value:
-        pair = re.fullmatch(r"([\w-]+)( *[=:] *)(.*)", text, re.DOTALL)
-        if pair and flag in ("-e", "--env", "-H", "--header", "--headers"):
+        pair = re.fullmatch(r"([\w.-]+)( *[=:] *)(.*)", text, re.DOTALL)
+        is_variable = _ASSIGNMENT.fullmatch(text) and not (flag == "-p" or _takes_secret(flag))
+        if pair and (flag in _PAIR_FLAGS or is_variable):
             return joined(pair[1], pair[2], self.values.named(pair[1], pair[3], own))
         if flag == "-p" and _PORTS.fullmatch(text):
             # A port, or a password that is too short to strike: out of the config in either case.
@@ -188,10 +224,19 @@ class Importer:
 
 def _program(command: str, folder: Path) -> list[str]:
     """Some files have a whole command line here. A path with a space in it stays one word."""
-    is_line = re.match(r"[\w.-]+\s", command) or re.search(r"\s-", command)
+    command = re.sub(r"^~(?=/)", "${userHome}", command)
+    is_line = re.match(r"[\w.-]+[\s=]", command) or re.search(r"\s--?\w", command)
     if not is_line or os.path.exists(folder / command):  # noqa: PTH110
         return [command]
-    return shlex.split(command)
+    has_windows_path = re.search(r"\b[A-Za-z]:\\", command)
+    words = shlex.split(command.replace("\\", "\0") if has_windows_path else command)
+    return ["env"] * ("=" in words[0]) + [word.replace("\0", "\\") for word in words]
+
+
+def _follows_its_name(words: Sequence[str], at: int) -> bool:
+    """Whether this is the value in `--headers NAME VALUE`, or in mcp-proxy's `-e NAME VALUE`."""
+    flags = _PAIR_FLAGS if any("mcp-proxy" in word for word in words[:at]) else ("--headers",)
+    return at > 1 and words[at - 2] in flags and bool(re.fullmatch(r"\w[\w-]*", words[at - 1]))
 
 
 def _takes_secret(flag: str) -> bool:
@@ -207,25 +252,15 @@ def _is_launchers_own(words: Sequence[str], at: int) -> bool:
     return all(word[:1] == "-" or word in verbs or last == "-p" for last, word in pairs)
 
 
+def _is_docker(words: Sequence[str]) -> bool:
+    return any(Path(word).stem in _CONTAINERS for word in words[:3])
+
+
 def _passed_through(words: Sequence[str]) -> list[str]:
     """The names in `docker run -e NAME`, whose values come from Docker's own environment."""
-    if not any(Path(word).stem in _CONTAINERS for word in words[:3]):
+    if not _is_docker(words):
         return []
     return re.findall(r"\0(?:-e|--env)[\0=]([A-Za-z_]\w*)(?=\0|$)", "\0".join(words))
-
-
-def _anchored(words: Sequence[str], folder: Path) -> Iterator[str]:
-    """With absolute paths, for a server that no longer starts in `folder`."""
-    for at, word in enumerate(words):
-        # A bare word may be a program, a verb or a module, even if a folder has its name.
-        is_name = at == 0 or words[at - 1] in ("-m", "run", *_LAUNCHERS)
-        flag = found[0] if (found := re.match(r"--?[\w-]+=", word)) else ""
-        text = word.removeprefix(flag)
-        is_there = text and not os.path.isabs(text) and os.path.exists(folder / text)  # noqa: PTH110, PTH117
-        if is_there and (re.search(r"[./]", text) or not is_name):
-            yield flag + os.path.normpath(folder / text)
-        else:
-            yield flag + _absolute(text, folder)
 
 
 def _absolute(text: str, folder: Path) -> str:
@@ -234,12 +269,12 @@ def _absolute(text: str, folder: Path) -> str:
     return text
 
 
-def _tools(entry: Entry) -> dict[str, ServerTool]:
+def _tools(entry: Entry, denied: Sequence[str]) -> dict[str, ServerTool]:
     tools = {}
     if "*" not in entry.only_tools:
         tools["*"] = ServerTool(enabled=False)
         tools |= dict.fromkeys(entry.only_tools, ServerTool(enabled=True))
-    return tools | dict.fromkeys(entry.disabled_tools, ServerTool(enabled=False))
+    return tools | dict.fromkeys((*entry.disabled_tools, *denied), ServerTool(enabled=False))
 
 
 def _texts(values: Mapping[str, Scalar | None]) -> dict[str, str]:

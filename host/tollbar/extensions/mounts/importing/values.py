@@ -14,6 +14,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from tollbar.extensions.mounts.importing.client_file import Origin
+from tollbar.packages.discovery.foreign import fit_id
 from tollbar.packages.secrecy import (
     holds_secret,
     is_setting,
@@ -25,10 +26,18 @@ from tollbar.settings import Variable
 
 Value = str | Variable
 _PLACEHOLDER = re.compile(
-    r"\$\{(?:(?P<kind>[A-Za-z]+):(?!-))?(?P<name>[A-Za-z_][\w.-]*)(?::-(?P<default>[^}]*))?\}"
+    r"\$\{(?:(?P<kind>[A-Za-z]+):(?!-))?(?P<name>(?(kind)[\w ().-]+|[A-Za-z_][\w.-]*))"
+    r"(?::-(?P<default>[^}]*))?\}"
 )
 _SCHEME = re.compile(r"(bearer|basic|token) +", re.IGNORECASE)
 _PUNCTUATION = " :/@,;=?&"
+_PROJECT_FOLDER = (
+    "workspaceFolder",
+    "workspaceRoot",
+    "CLAUDE_PROJECT_DIR",
+    "CLAUDE_PLUGIN_ROOT",
+    "PWD",
+)
 
 
 class Values:
@@ -80,10 +89,10 @@ class Values:
     def _placed(self, text: str) -> str:
         """With the folders that the clients have names for."""
         folder = self._origin.folder
-        names = "workspaceFolder", "workspaceRoot", "CLAUDE_PROJECT_DIR", "CLAUDE_PLUGIN_ROOT"
-        places = dict.fromkeys(names, str(folder)) | {"workspaceFolderBasename": folder.name}
+        places = dict.fromkeys(_PROJECT_FOLDER, str(folder))
+        places |= {"workspaceFolderBasename": folder.name}
         places |= {"userHome": str(Path.home()), "pathSeparator": os.sep}
-        text = text.replace("${/}", os.sep)
+        text = text.replace("${/}", os.sep).replace("${env:PWD}", "${PWD}")
         return _PLACEHOLDER.sub(
             lambda found: found[0] if found["kind"] else places.get(found["name"], found[0]), text
         )
@@ -124,18 +133,20 @@ class Values:
             prompt = self._origin.inputs.get(name, {})
             is_secret = is_secret or bool(prompt.get("password"))
             default = str(prompt["default"]) if "default" in prompt else default
+        variable = name
         if kind == "input" or "." in name:
-            name = _variable_name(name)
-        now = os.environ.get(name) or self._stored.get(name, "")
-        if name not in self._stored and (now or default is None):
-            (self.from_shell if now else self.unset).append(name)
+            # The client asks for it, so it is neither the shell's USER nor another server's key.
+            variable = f"{_variable_name(self._id)}__INPUT_{_variable_name(fit_id(name))}"
+        now = os.environ.get(variable) or self._stored.get(variable, "")
+        if variable not in self._stored and (now or default is None):
+            (self.from_shell if now else self.unset).append(variable)
         fallback = None
         if default is not None:
             in_doubt = keep and not (is_setting(name, default) or is_setting(label, default))
             hidden = is_secret or in_doubt or names_secret(name) or holds_secret(default)
             fallback = self._literal(f"{label}_DEFAULT", default, keep=keep, is_secret=hidden)
         is_secret = is_secret or not names_setting(name) or holds_secret(now)
-        return Variable(name, default=fallback, secret=is_secret)
+        return Variable(variable, default=fallback, secret=is_secret)
 
     def _literal(self, label: str, text: str, *, keep: bool, is_secret: bool) -> Value:
         if not (keep or is_secret) or not text.strip(_PUNCTUATION):
