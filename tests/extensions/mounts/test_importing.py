@@ -214,6 +214,10 @@ def test_white_space_that_was_pasted_with_a_url_or_a_header_is_dropped():
     ("entry", "cause"),
     [
         ({"isActive": False}, "disabled"),
+        ({"url": "https://a.example", "oauth": {"scopes": ["“read”"]}}, "scopes"),
+        ({"url": "https://me:hunter/22@a.example"}, "escape any password"),
+        ({"url": "a.example/?key=hunter22"}, "https://"),
+        ({"url": "https://a.example", "headers": {"X-Key": "hunter\xa022"}}, "ASCII"),
         ({"disabledTools": ["a"], "excludeTools": ["b"]}, "disabledTools and excludeTools differ"),
         ({"env": {"KEY=hunter22": ""}}, "holds a value too"),
         ({"url": "https://a.example", "headers": {"X-Key: hunter22": ""}}, "holds a value too"),
@@ -360,6 +364,7 @@ def test_docker_is_given_the_variables_that_it_passes_on(monkeypatch):
     [
         {"oauth": {"clientId": "me", "clientSecret": "hunter22", "scopes": "read write"}},
         {"auth": {"CLIENT_ID": "me", "CLIENT_SECRET": "hunter22", "scopes": ["read", "write"]}},
+        {"oauth": {"clientId": "me", "clientSecret": "hunter22", "scopes": ["read write"]}},
     ],
 )
 def test_a_registered_oauth_client_is_carried_over(keys):

@@ -36,6 +36,7 @@ _ALIASES = {
 _CONTAINERS = ("docker", "podman", "nerdctl")
 _LAUNCHERS = ("npx", "uvx", "uv", "bunx", "pnpm", "npm", "pipx", *_CONTAINERS)
 _PORTS = re.compile(r"([\d.]+:)*[1-6]?\d{1,4}(/\w+)?")
+_URL = re.compile(r"https?://([^/?#]*@)?(\[[^]]+\]|[^/?#:@]+)(:\d*)?([/?#]|$)")
 _PAIR_FLAGS = ("-e", "--env", "-H", "--header", "--headers")
 _ASSIGNMENT = re.compile(r"[A-Z_][A-Z0-9_]*=[^\s;&]*")
 
@@ -93,14 +94,16 @@ class Importer:
         if entry.sandbox_enabled:
             raise ValueError("it would lose its sandbox, so add it with a command that has one")
         table = self._remote(entry) if entry.url else self._local(entry, allow_host_files)
-        return replace(table, tools=_tools(entry, self._origin.denied_tools) or None)
+        table = replace(table, tools=_tools(entry, self._origin.denied_tools) or None)
+        # One value that the config does not allow would stop every command and the host.
+        return msgspec.convert(msgspec.to_builtins(table), Server)
 
     def _known(self, given: Any, kind: type[Struct]) -> Any:
         """Under the names that `kind` has. Any other key is reported."""
         if not isinstance(given, dict):
             return given
         names = {each.encode_name for each in msgspec.structs.fields(kind)}
-        known = {}
+        known: dict[str, Any] = {}
         for key, value in given.items():
             name = _ALIASES.get(key, key)
             if name in known and value not in (None, known[name]):
@@ -117,18 +120,19 @@ class Importer:
             if value:
                 self.lost.append(f"{key} of {self._id} was not imported: it has no process here.")
         # The clients' `fetch` drops the white space that was pasted with a value.
-        given = _texts(entry.headers).items()
-        headers = {name: self.values.named(name, text.strip()) for name, text in given}
-        url = self.values.word("URL", (entry.url or "").strip())
-        table = Server(url=url, headers=headers or None)
+        url = (entry.url or "").strip()
+        given = {name: text.strip() for name, text in _texts(entry.headers).items()}
+        _check_sendable(url, given)
+        headers = {name: self.values.named(name, text) for name, text in given.items()}
+        table = Server(url=self.values.word("URL", url), headers=headers or None)
         if isinstance(oauth := entry.oauth, bool) or not oauth.enabled:
             return replace(table, oauth=oauth is True or None)
-        scopes = oauth.scopes.split() if isinstance(oauth.scopes, str) else oauth.scopes
+        scopes = oauth.scopes if isinstance(oauth.scopes, str) else " ".join(oauth.scopes)
         secret = self.values.named("CLIENT_SECRET", oauth.client_secret or "")
         return replace(
             table,
             oauth=True,
-            scopes=tuple(scopes) or None,
+            scopes=tuple(scopes.split()) or None,
             client_id=oauth.client_id and self.values.filled(oauth.client_id),
             client_secret=secret if isinstance(secret, Variable) else None,
         )
@@ -220,6 +224,15 @@ class Importer:
         if (flag == "-p" or _takes_secret(flag)) and not is_switch:
             return self.values.named(flag if names_secret(flag) else "PASSWORD", text, own)
         return self.values.word(label, text, own)
+
+
+def _check_sendable(url: str, headers: Mapping[str, str]) -> None:
+    """The HTTP client's own refusals would quote a part of the secret."""
+    if "${" not in url and not _URL.match(url):
+        raise ValueError("its url must start with https:// or http://, and escape any password")
+    for name, text in headers.items():
+        if "${" not in text and re.search(r"[^\t -~]", text):
+            raise ValueError(f"its header {name[:80]} is not one line of ASCII, so type it again")
 
 
 def _program(command: str, folder: Path) -> list[str]:
