@@ -57,7 +57,7 @@ class Calls:
         self._runners = runners
         self._answered: asyncio.Future[Outcome] = asyncio.Future()
         self._answered.cancel()
-        self._in_flight = InFlight(self._limits.calls_in_flight, background)
+        self._in_flight = InFlight(self._limits.calls_in_flight)
         self._signals = signals = Signals(registry.store, background)
         self._waits = Waits(registry.store, self._limits, signals, authenticator)
         self.following = Following(registry.store, gate, signals)
@@ -77,7 +77,7 @@ class Calls:
         with suppress(TimeoutError):
             async with asyncio.timeout(self._limits.reload_seconds):
                 await answered()
-                await self._in_flight.all_ended()
+                await self._in_flight.tasks.all_ended()
         self._waits.give_up()
 
     async def call(
@@ -174,7 +174,7 @@ class Calls:
 
         self._in_flight.begin(root_credential)
         release = invocation.origin.hold() if invocation.origin.hold else None
-        self._in_flight.spawn(take_steps)
+        self._in_flight.tasks.start(take_steps)
         try:
             return await reply
         finally:

@@ -1,20 +1,17 @@
 """The calls in flight on this worker."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
 from typing import Any
 
 from tollbar.errors import TooManyRequests, Unavailable
-from tollbar.support.tasks import Background
+from tollbar.support.tasks import TaskSet
 
 
 class InFlight:
-    def __init__(self, limit: int, background: Background) -> None:
+    def __init__(self, limit: int) -> None:
+        self.tasks = TaskSet()
         self._limit = limit
-        self._background = background
         self._counts: dict[str | None, int] = {}
-        self._running = 0
-        self._none_running = asyncio.Event()
         self._abandoned: set[asyncio.Task[Any]] = set()
         self._draining = False
 
@@ -35,19 +32,6 @@ class InFlight:
         if not self._counts[root_credential]:
             del self._counts[root_credential]
 
-    def spawn(self, work: Callable[..., Awaitable[None]], *arguments: Any) -> None:
-        async def counted() -> None:
-            try:
-                await work(*arguments)
-            finally:
-                self._running -= 1
-                if not self._running:
-                    self._none_running.set()
-
-        self._background.start(counted)
-        self._running += 1
-        self._none_running.clear()
-
     def abandon(self, task: asyncio.Task[Any]) -> None:
         """Keep a task that the host does not wait for when it stops."""
         self._abandoned.add(task)
@@ -56,8 +40,5 @@ class InFlight:
     async def drain(self) -> None:
         """Refuse new calls, and wait until each one in flight has ended."""
         self._draining = True
-        await self.all_ended()
-
-    async def all_ended(self) -> None:
-        while self._running:
-            await self._none_running.wait()
+        with self.tasks:
+            await self.tasks.all_ended()

@@ -141,7 +141,7 @@ class Steps:
                     return outcome
         finally:
             invocation.clock = None
-        self._in_flight.spawn(self._stop, invocation, handler)
+        self._in_flight.tasks.start(self._stop, invocation, handler)
         if context.withdraw and context.withdraw():
             kind = Cancelled if invocation.cancelled else Timeout
             unsent = kind("The call was ended before it began, and cost nothing.")

@@ -5,7 +5,7 @@ from typing import Self
 
 from starlette.types import Receive, Send
 
-from tollbar.support.tasks import Background
+from tollbar.support.tasks import TaskSet
 
 HEADERS = ((b"content-type", b"text/event-stream"), (b"x-accel-buffering", b"no"))
 KEEP_ALIVE = b": still here\n\n"
@@ -19,15 +19,13 @@ class EventStream:
         self.is_open = False
         self._send = send
         self._writing = asyncio.Lock()
-        self._background = Background()
+        self._tasks = TaskSet()
 
-    async def __aenter__(self) -> Self:
-        await self._background.__aenter__()
-        self._background.start(self._keep_open)
+    def __enter__(self) -> Self:
         return self
 
-    async def __aexit__(self, *exception: object) -> None:
-        await self._background.__aexit__()
+    def __exit__(self, *exception: object) -> None:
+        self._tasks.cancel()
 
     async def send(self, message: bytes) -> None:
         await self._write(event(message))
@@ -42,14 +40,15 @@ class EventStream:
         async with self._writing:
             if not self.is_open:
                 self.is_open, headers = True, list(HEADERS)
+                if more:
+                    self._tasks.start(self._keep_open)
                 await self._send({"type": "http.response.start", "status": 200, "headers": headers})
             await self._send({"type": "http.response.body", "body": body, "more_body": more})
 
     async def _keep_open(self) -> None:
         while True:
             await asyncio.sleep(KEEP_ALIVE_SECONDS)
-            if self.is_open:
-                await self.keep_alive()
+            await self.keep_alive()
 
 
 def event(message: bytes) -> bytes:

@@ -12,7 +12,7 @@ from tollbar.calls.telemetry import TRACE_KEYS, Telemetry, trace_headers
 from tollbar.doors.address import Address, header_values
 from tollbar.doors.http import error_response
 from tollbar.doors.memory_budget import MemoryBudget
-from tollbar.doors.occupancy import reserving
+from tollbar.doors.occupancy import Reservation
 from tollbar.doors.upload import Upload
 from tollbar.errors import InternalError, InvalidRequest
 from tollbar_sdk.errors import TollbarError
@@ -88,7 +88,7 @@ def limit_body(app: ASGIApp, seconds: float, budget: MemoryBudget) -> ASGIApp:
                 message["headers"] = [*message.get("headers", ()), (b"connection", b"close")]
             await send(message)
 
-        with reserving(scope) as reservation:
+        with Reservation(scope) as reservation:
             upload = Upload(scope, receive, seconds, budget, reservation)
             await app(scope, upload.receive, reply)
 

@@ -1,9 +1,8 @@
 """What each session's requests hold of the host, so that no token can starve the others."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import partial
-from typing import TypeVar
+from typing import Self, TypeVar
 
 import anyio
 from anyio import to_thread
@@ -27,22 +26,20 @@ class Reservation:
 
     __slots__ = ("leave", "root_credential", "share")
 
-    def __init__(self) -> None:
+    def __init__(self, scope: Scope) -> None:
+        scope[RESERVATION] = self
         self.root_credential = ""
         self.share: Share | None = None
         self.leave: Callable[[], None] | None = None
 
+    def __enter__(self) -> Self:
+        return self
 
-@contextmanager
-def reserving(scope: Scope) -> Iterator[Reservation]:
-    reservation = scope[RESERVATION] = Reservation()
-    try:
-        yield reservation
-    finally:
-        if reservation.share:
-            reservation.share.release()
-        if reservation.leave:
-            reservation.leave()
+    def __exit__(self, *exception: object) -> None:
+        if self.share:
+            self.share.release()
+        if self.leave:
+            self.leave()
 
 
 class Occupancy:

@@ -12,7 +12,6 @@ from math import inf
 from time import monotonic
 from typing import TYPE_CHECKING, Any, Literal
 
-import anyio
 from hypercorn.events import Closed, Event, RawData, Updated
 from hypercorn.protocol.h11 import H11Protocol
 from hypercorn.typing import ConnectionState
@@ -56,10 +55,10 @@ class ClientConnection:
         self._enter("idle", self._limits.idle_seconds)
 
     async def run(self) -> None:
-        protocol, reading = self._new_protocol(), anyio.CancelScope()
+        protocol = self._new_protocol()
         try:
-            async with anyio.create_task_group() as self._tasks:
-                self._tasks.start_soon(self._read, protocol, reading)
+            async with asyncio.TaskGroup() as self._tasks:
+                reading = self._tasks.create_task(self._read(protocol))
                 await self._ended.wait()
                 reading.cancel()
             await protocol.handle(Closed())
@@ -141,7 +140,7 @@ class ClientConnection:
                 log.exception("The reply to a request for %r failed.", scope["path"][:200])
                 self.drop()
 
-        self._tasks.start_soon(respond)
+        self._tasks.create_task(respond())
         return inbox.put
 
     def _new_protocol(self) -> H11Protocol:
@@ -165,20 +164,19 @@ class ClientConnection:
         address = self._writer.get_extra_info(end)
         return address and address[:2]
 
-    async def _read(self, protocol: H11Protocol, reading: anyio.CancelScope) -> None:
+    async def _read(self, protocol: H11Protocol) -> None:
         try:
-            with reading:
-                # A request that has been refused must not go on to run.
-                while (data := await self._reader.read(READ_BYTES)) and not self._ended.is_set():
-                    if self._phase == "idle":
-                        self._enter("headers", self._limits.header_seconds)
-                    await protocol.handle(RawData(data))
-                    if self._http.awaits_body:
-                        self._server.hold(self, len(data))
-                    elif self._blocked_since == inf:
-                        self._server.release(self)
-                if self._phase == "request" and not self._ended.is_set():
-                    await self._outlast_half_close()
+            # A request that has been refused must not go on to run.
+            while (data := await self._reader.read(READ_BYTES)) and not self._ended.is_set():
+                if self._phase == "idle":
+                    self._enter("headers", self._limits.header_seconds)
+                await protocol.handle(RawData(data))
+                if self._http.awaits_body:
+                    self._server.hold(self, len(data))
+                elif self._blocked_since == inf:
+                    self._server.release(self)
+            if self._phase == "request" and not self._ended.is_set():
+                await self._outlast_half_close()
         except TollbarError as error:
             self._refuse(error)
             self._unread = True
@@ -206,7 +204,8 @@ class ClientConnection:
 
     async def _on_event(self, event: Event) -> None:
         if isinstance(event, RawData):
-            await self._send(event.data)
+            if event.data:
+                await self._send(event.data)
         elif isinstance(event, Closed):
             self._unread |= self._http.awaits_body
             self._end()

@@ -42,6 +42,7 @@ class Http1Only(h11.Connection):
     def __init__(self, header_bytes: int) -> None:
         super().__init__(h11.SERVER, max_incomplete_event_size=header_bytes)
         self._header_bytes = header_bytes
+        self._head = b""
 
     @property
     def awaits_body(self) -> bool:
@@ -66,21 +67,30 @@ class Http1Only(h11.Connection):
                 raise self._too_large() from None
             text = "The request is not valid HTTP/1.1. For https, put a proxy in front."
             raise InvalidRequest(text) from None
-        return self._checked(event) if isinstance(event, h11.Request) else event
+        return self._checked(event) if type(event) is h11.Request else event
+
+    def send(self, event: Any) -> Any:
+        """The head of a reply that has a length waits for its body, so one write sends both."""
+        data = self._head + (super().send(event) or b"")
+        self._head = b""
+        if type(event) is h11.Response and b"\r\ncontent-length:" in data:
+            self._head, data = data, b""
+        return data
 
     def _checked(self, request: h11.Request) -> h11.Request:
         if not request.http_version.startswith(b"1."):
             raise InvalidRequest("This host speaks HTTP/1.1: leave HTTP/2 to a proxy in front.")
-        headers = list(request.headers)
+        headers = request.headers.raw_items()
         # h11 applies its own limit only to headers that are still arriving.
         if len(request.target) + sum(map(len, chain(*headers))) > self._header_bytes:
             raise self._too_large()
-        if b"upgrade" not in dict(headers):
+        kept = [header for header in headers if header[0].lower() != b"upgrade"]
+        if len(kept) == len(headers):
             return request
         return h11.Request(
             method=request.method,
             target=request.target,
-            headers=[header for header in headers if header[0] != b"upgrade"],
+            headers=kept,
             http_version=request.http_version,
         )
 

@@ -17,7 +17,7 @@ from tollbar.doors.mcp.messages import Request
 from tollbar.doors.mcp.protocol import Cancellation, Protocol, Reply, is_batch, refusal
 from tollbar.doors.mcp.revisions import BATCHING, no_id
 from tollbar.doors.mcp.tool_search import Options
-from tollbar.doors.occupancy import reserving
+from tollbar.doors.occupancy import Reservation
 from tollbar.doors.services import Services
 from tollbar.errors import InternalError, SessionExpired, SessionUnknown
 from tollbar.gate import Caller
@@ -140,7 +140,7 @@ class Transport:
 
         async def run() -> None:
             try:
-                with reserving(scope := dict[str, object]()):
+                with Reservation(scope := dict[str, object]()):
                     self._services.occupancy.enter(scope, root)
                     await self._send_unless_cancelled(waiting, await answer(waiting))
             except Exception as error:

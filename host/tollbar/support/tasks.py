@@ -1,4 +1,4 @@
-"""Background work, in a task group."""
+"""The owners of work that runs in the background."""
 
 import asyncio
 import logging
@@ -9,6 +9,8 @@ import anyio
 from anyio.abc import TaskGroup
 
 log = logging.getLogger("tollbar")
+
+Work = Callable[..., Awaitable[Any]]
 
 
 class Background:
@@ -42,16 +44,51 @@ class Background:
     def cancel(self) -> None:
         self._group.cancel_scope.cancel()
 
-    def start(self, work: Callable[..., Awaitable[Any]], *arguments: Any) -> anyio.CancelScope:
+    def start(self, work: Work, *arguments: Any) -> anyio.CancelScope:
         """Cancelling the returned scope ends this work alone."""
         scope = anyio.CancelScope()
 
         async def run() -> None:
-            try:
-                with scope:
-                    await work(*arguments)
-            except Exception:
-                log.exception("Work in the background failed.")
+            with scope:
+                await _logging_failure(work, arguments)
 
         self._group.start_soon(run)
         return scope
+
+
+class TaskSet:
+    """For the tasks of each request: starting one in an anyio group takes a tenth of a call's CPU.
+
+    A failure is logged and ends no other work. Leaving cancels what is left, and does not wait.
+    """
+
+    __slots__ = ("_tasks",)
+
+    def __init__(self) -> None:
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.cancel()
+
+    def cancel(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+
+    def start(self, work: Work, *arguments: Any) -> None:
+        task = asyncio.create_task(_logging_failure(work, arguments))
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    async def all_ended(self) -> None:
+        while self._tasks:
+            await asyncio.wait(self._tasks)
+
+
+async def _logging_failure(work: Work, arguments: tuple[Any, ...]) -> None:
+    try:
+        await work(*arguments)
+    except Exception:
+        log.exception("Work in the background failed.")

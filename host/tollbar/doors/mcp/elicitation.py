@@ -205,7 +205,6 @@ def _accepts(response: Any) -> bool:
 
 async def _while_connected(request: Request, work: Awaitable[Outcome | None]) -> Outcome | None:
     """`None` once the client has gone, so that nothing is started for one who no longer waits."""
-    with anyio.CancelScope() as waiting:
-        async with when_gone(request, waiting.cancel):
-            return await work
+    with anyio.CancelScope() as waiting, when_gone(request, waiting.cancel):
+        return await work
     return None

@@ -50,7 +50,7 @@ class Endpoint:
             return await _response(message)(scope, receive, send)
         request.until_gone = partial(until_gone, receive)
         if message.method == LISTEN or (request.expects_messages and _takes_stream(scope)):
-            async with EventStream(send) as stream:
+            with EventStream(send) as stream:
                 request.send = stream.send
                 reply = await self._protocol.answer(message, request)
             # It opens at its first message, so that a refusal before that keeps its status.
@@ -78,7 +78,7 @@ class Endpoint:
     ) -> None:
         wants = any(b"text/event-stream" in each for each in header_values(scope, b"accept"))
         if scope["method"] == "GET" and wants and request.revision in LEGACY:
-            async with EventStream(send) as stream:
+            with EventStream(send) as stream:
                 request.send, request.until_gone = stream.send, partial(until_gone, receive)
                 await self.methods.subscriptions.notify(request, opened=stream.keep_alive)
             return await stream.end()

@@ -1,7 +1,7 @@
 """What every method of MCP knows of its request."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractContextManager
 from typing import Annotated, Any
 
 import msgspec
@@ -13,7 +13,7 @@ from tollbar.doors.jsonrpc import Envelope, Id, Json, params_of
 from tollbar.doors.mcp.tool_search import WHOLE, Options
 from tollbar.doors.memory_budget import Share
 from tollbar.gate import Caller
-from tollbar.support.tasks import Background
+from tollbar.support.tasks import TaskSet
 
 Headers = dict[bytes, bytes]
 SendMessage = Callable[[bytes], Awaitable[None]]
@@ -110,18 +110,17 @@ class Request(Struct):
         ) or None
 
 
-@asynccontextmanager
-async def when_gone(request: Request, act: Callable[[], object]) -> AsyncIterator[None]:
-    """Calls `act` if the client stops waiting while this is entered."""
+def when_gone(request: Request, act: Callable[[], object]) -> AbstractContextManager[object]:
+    """Calls `act` if the client stops waiting before the block ends."""
 
     async def watch() -> None:
         if request.until_gone:
             await request.until_gone()
             act()
 
-    async with Background() as background:
-        background.start(watch)
-        yield
+    tasks = TaskSet()
+    tasks.start(watch)
+    return tasks
 
 
 def meta_of(message: Envelope) -> Meta:

@@ -1,45 +1,37 @@
 """Sends what a call reports of its progress, without ever making the call wait."""
 
-import asyncio
 import math
 from collections import deque
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from typing import Self
 
 from tollbar.doors.jsonrpc import Id, Json, outgoing
-from tollbar.doors.mcp.messages import Request, SendMessage
+from tollbar.doors.mcp.messages import SendMessage
 from tollbar.packages.json_values import finite
-from tollbar.support.tasks import Background
+from tollbar.support.tasks import TaskSet
 
 BUFFERED_REPORTS = 64
 MESSAGE_CHARACTERS = 1000
 
 
-@asynccontextmanager
-async def reporting_progress(request: Request) -> AsyncIterator[None]:
-    """If the client asked for it. Every report that was kept has been sent when this ends."""
-    if request.meta.progress_token is None or request.send is None:
-        yield
-        return
-    reports = _Reports(request.meta.progress_token)
-    request.progress = reports.add
-    async with Background() as background:
-        background.start(reports.send_all, request.send)
-        try:
-            yield
-        except Exception:
-            await reports.close()
-            raise
-        await reports.close()
+class Reports:
+    """When its block ends, every report that was kept has been sent."""
 
-
-class _Reports:
-    def __init__(self, token: Id) -> None:
+    def __init__(self, token: Id, send: SendMessage) -> None:
         self._token = token
+        self._send = send
         self._unsent: deque[Json] = deque(maxlen=BUFFERED_REPORTS)
         self._furthest = -math.inf
-        self._news, self._all_sent = asyncio.Event(), asyncio.Event()
-        self._closed = False
+        self._tasks = TaskSet()
+        self._sending = self._closed = False
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        self._closed = True
+        with self._tasks:
+            if isinstance(error, Exception | None):
+                await self._tasks.all_ended()
 
     def add(self, done: float, total: float | None, message: str | None) -> None:
         """Drops the oldest report when the client lags, and any that the protocol forbids."""
@@ -54,19 +46,11 @@ class _Reports:
         if message:
             report["message"] = message[:MESSAGE_CHARACTERS].encode(errors="replace").decode()
         self._unsent.append(report)
-        self._news.set()
+        if not self._sending:
+            self._sending = True
+            self._tasks.start(self._send_all)
 
-    async def send_all(self, send: SendMessage) -> None:
-        try:
-            while not self._closed or self._unsent:
-                await self._news.wait()
-                self._news.clear()
-                while self._unsent:
-                    await send(outgoing("notifications/progress", self._unsent.popleft()))
-        finally:
-            self._all_sent.set()
-
-    async def close(self) -> None:
-        self._closed = True
-        self._news.set()
-        await self._all_sent.wait()
+    async def _send_all(self) -> None:
+        while self._unsent:
+            await self._send(outgoing("notifications/progress", self._unsent.popleft()))
+        self._sending = False

@@ -17,6 +17,7 @@ from tollbar.doors.jsonrpc import (
     INVALID_REQUEST,
     Envelope,
     Id,
+    Json,
     RpcError,
     failure,
     id_of,
@@ -26,8 +27,8 @@ from tollbar.doors.jsonrpc import (
 )
 from tollbar.doors.mcp.elicitation import InputRequired
 from tollbar.doors.mcp.messages import Request, meta_of
-from tollbar.doors.mcp.methods import Greeting, Methods
-from tollbar.doors.mcp.progress import reporting_progress
+from tollbar.doors.mcp.methods import Greeting, Method, Methods
+from tollbar.doors.mcp.progress import Reports
 from tollbar.doors.mcp.revisions import (
     BATCHING,
     MODERN,
@@ -85,8 +86,7 @@ class Protocol:
             params: Any = params_of(message, method.params)
             if request.modern and method.named_by:
                 check_name(request.headers, getattr(params, method.named_by))
-            async with reporting_progress(request):
-                result = await method.run(request, params)
+            result = await _run(method, request, params)
         except InputRequired as asking:
             result = asking.result
         except (RpcError, TollbarError) as error:
@@ -150,6 +150,14 @@ class Protocol:
         services, credential = self._services, request.caller.credential
         if await services.store.lookup(has_cancellable, credential.episode, credential.holder):
             await services.calls.following.signals.send(stop_key(request.alias(id) or ""))
+
+
+async def _run(method: Method, request: Request, params: Any) -> Json:
+    if request.meta.progress_token is None or request.send is None:
+        return await method.run(request, params)
+    async with Reports(request.meta.progress_token, request.send) as reports:
+        request.progress = reports.add
+        return await method.run(request, params)
 
 
 def is_batch(body: bytes) -> bool:

@@ -83,7 +83,7 @@ class Subscriptions:
         )
         notices.add(stream)
         try:
-            async with when_gone(request, stream.end):
+            with when_gone(request, stream.end):
                 await opened()
                 async for what, uri in stream.changes():
                     if uri:

@@ -1,8 +1,7 @@
 """`tools/list` and `tools/call`."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -75,12 +74,7 @@ class Tools:
             else:
                 call = self._under_public_name(request.caller, call)
                 self._check_headers(request, call)
-            arguments = {} if call.arguments is None else call.arguments
-            async with self._stop_signal(request, call.name) as stop:
-                origin = _origin(request, stop)
-                outcome = await self._elicitation.call(
-                    request, call, Tool, call.name, arguments, origin
-                )
+            outcome = await self._call(request, call)
         except _FOR_THE_MODEL as error:
             outcome = Outcome("", "denied", error=error)
         except NotFound as error:
@@ -91,6 +85,15 @@ class Tools:
             state = await self._calls.following.look(request.caller, outcome.invocation_id)
             return {**summary(state), "resultType": "task"}
         return tool_result(outcome)
+
+    async def _call(self, request: Request, call: ToolCall) -> Outcome:
+        arguments = {} if call.arguments is None else call.arguments
+        run = partial(self._elicitation.call, request, call, Tool, call.name, arguments)
+        if not self._stops_on_leaving(request, call.name):
+            return await run(_origin(request, None))
+        gone: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        with when_gone(request, partial(gone.set_result, None)):
+            return await run(_origin(request, gone))
 
     def _under_public_name(self, caller: Caller, call: ToolCall) -> ToolCall:
         name = caller.index.public_tool_name(call.name)
@@ -116,21 +119,13 @@ class Tools:
             for header in self._headers_of(tool):
                 check_param_header(header, request.headers, call.arguments)
 
-    @asynccontextmanager
-    async def _stop_signal(
-        self, request: Request, name: str
-    ) -> AsyncIterator[asyncio.Future[None] | None]:
+    def _stops_on_leaving(self, request: Request, name: str) -> bool:
         """In revision 2026-07-28 a client cancels by leaving. One with a task id will be back."""
+        if not (request.modern or request.gone_for_good) or request.meta.task_id is not None:
+            return False
+        # The call itself passes the gate. Watching a client for a hidden tool shows nothing.
         named: Any = request.caller.index.named(Tool, name)
-        cancels = (request.modern or request.gone_for_good) and request.meta.task_id is None
-        might = cancels and any(each.cancellable for each in named)
-        tool = self._gate.get(request.caller, Tool, name) if might else None
-        if not (tool and tool.cancellable):
-            yield None
-        else:
-            gone: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-            async with when_gone(request, partial(gone.set_result, None)):
-                yield gone
+        return any(each.cancellable for each in named)
 
     def _headers_of(self, tool: Tool) -> tuple[ParamHeader, ...]:
         if (headers := self._headers.get(tool)) is None:
