@@ -21,8 +21,6 @@ KEEP_ALIVE_SECONDS = 180
 """Over an agent's pauses, and under the four minutes after which some routers forget a peer."""
 LAST_BYTES_SECONDS = 1
 MOST_RETRY_SECONDS = 86_400
-_COMPRESSIONS = ("gzip", "deflate")
-"""Some servers use these whatever they are asked."""
 
 
 class RequestFailed(PerRequestError):
@@ -49,10 +47,9 @@ def http_client(mount: Mount) -> httpx2.AsyncClient:
         if delivery := current_delivery.get():
             delivery.answered(response.status_code, retry_after(response))
         most = math.inf if is_event_stream(response) else mount.message_bytes
-        if (encoding := response.headers.pop("content-encoding", "").lower()) in _COMPRESSIONS:
+        # Some servers compress whatever they are asked.
+        if encoding := response.headers.pop("content-encoding", ""):
             response.stream = _Decoded(_Body(response.stream, most, delivery), encoding)
-        elif encoding not in ("", "identity"):
-            raise httpx2.ReadError("it compressed its answer, though asked not to")
         response.stream = _Body(response.stream, most, delivery)
 
     return httpx2.AsyncClient(

@@ -2,9 +2,11 @@
 
 import gzip
 import socket
+import sys
 import threading
 from typing import Annotated
 
+import brotli
 import uvicorn
 from fastapi import Cookie, Depends, FastAPI, Form, Header, Query, Request, Response, UploadFile
 from fastapi.responses import JSONResponse, PlainTextResponse, RedirectResponse
@@ -13,6 +15,19 @@ from pydantic import BaseModel
 
 from tests.helpers.processes import wait_for
 
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+ENCODINGS = {
+    "gzip": gzip.compress,
+    "br": brotli.compress,
+    "zstd": zstd.compress,
+    "gzip, br": lambda body: brotli.compress(gzip.compress(body)),
+    # Some servers name their character set here.
+    "UTF-8": bytes,
+}
 Key = Annotated[str | None, Depends(APIKeyHeader(name="X-Key", auto_error=False))]
 Maybe = Annotated[str | None, Header()]
 
@@ -97,20 +112,20 @@ def busy():
     return PlainTextResponse("Slow down.", 429, {"Retry-After": "7"})
 
 
-def _compressing(send):
+def _compressing(send, encoding):
     async def compressed(message):
         if "headers" in message:
             headers = [each for each in message["headers"] if each[0] != b"content-length"]
-            await send(message | {"headers": [*headers, (b"content-encoding", b"gzip")]})
+            await send(message | {"headers": [*headers, (b"content-encoding", encoding.encode())]})
         else:
-            await send(message | {"body": gzip.compress(message["body"])})
+            await send(message | {"body": ENCODINGS[encoding](message["body"])})
 
     return compressed
 
 
 class Api:
     def __init__(self, port=0):
-        self.compresses = False
+        self.encoding = None
         """Whatever the request accepts."""
         self.requests: list[Request] = []
         """All but the host's probes."""
@@ -126,7 +141,7 @@ class Api:
     async def _app(self, scope, receive, send):
         if scope["method"] != "HEAD":
             self.requests.append(Request(scope))
-        await app(scope, receive, _compressing(send) if self.compresses else send)
+        await app(scope, receive, _compressing(send, self.encoding) if self.encoding else send)
 
     def stop(self):
         self._server.should_exit = True

@@ -13,7 +13,7 @@ from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
 from tests.extensions.mounts.oauth_server import OAuthServer
-from tests.extensions.mounts.openapi.api import Api, app
+from tests.extensions.mounts.openapi.api import ENCODINGS, Api, app
 from tests.helpers import mcp
 from tests.helpers.people import query_of, signed_in
 from tests.helpers.processes import TOLLBAR, wait_for
@@ -133,10 +133,10 @@ def test_replies_come_back_by_their_kind(agent):
 
 
 @pytest.mark.parametrize("kind", ["text/plain", "text/event-stream"])
-@pytest.mark.parametrize("compresses", [False, True])
-def test_a_reply_far_over_the_limit_is_given_up(start, api, kind, compresses):
+@pytest.mark.parametrize("encoding", [None, "gzip", "br", "zstd"])
+def test_a_reply_far_over_the_limit_is_given_up(start, api, kind, encoding):
     agent = agent_of(start(config=api.config() | {"limits": {"result-bytes": 10_000}}))
-    api.compresses = compresses
+    api.encoding = encoding
     refusal = call(agent, "api_reply", kind=kind, hex="61", times=50_000)
     assert "far over result-bytes" in refusal.json()["error"]["message"]
 
@@ -254,8 +254,9 @@ def test_add_names_what_is_left_out_once(tollbar, api, tmp_path):
     assert said.count("TRACE /a cannot be served") == 1
 
 
-def test_an_api_that_always_compresses_is_understood(start, api):
-    api.compresses = True
+@pytest.mark.parametrize("encoding", ENCODINGS)
+def test_an_api_that_always_compresses_is_understood(start, api, encoding):
+    api.encoding = encoding
     agent = agent_of(start(config=api.config()))
     assert result(agent, "everyone") == ["ann", "bob"]
     events = mcp.call(agent, "api_reply", {"kind": "text/event-stream", "hex": b"data: 1".hex()})
