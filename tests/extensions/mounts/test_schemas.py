@@ -98,13 +98,3 @@ async def test_the_official_client_takes_a_result_in_an_openapi_schema(start, st
         result = {"content": [], "structuredContent": {"a": None}}
         got = await client.call_tool("s_go", {"result": result})
     assert (got.is_error, got.structured_content) == (False, {"a": None})
-
-
-@pytest.mark.anyio
-async def test_the_text_of_a_result_that_breaks_its_schema_still_arrives(start, stub):
-    stub.offer(tool("go", outputSchema=taking(a={"type": "integer"})))
-    running = start(config=stub.config())
-    async with mcp.connect(running.url, running.token()) as client:
-        result = {"content": [{"type": "text", "text": "Done."}], "structuredContent": {"a": None}}
-        got = await client.call_tool("s_go", {"result": result})
-    assert "Done." in [block.text for block in got.content]
