@@ -1,8 +1,9 @@
 """How the time of `redact` grows with a result, and what other calls feel of it."""
 
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from statistics import median
-from time import perf_counter
+from time import perf_counter, sleep
 
 from tests.benchmarks.report import number, table
 from tests.helpers import mcp
@@ -16,6 +17,11 @@ LINE = "Order 20417 of 2026-03-04 went to a.b@example.com, and card 4111 1111 11
 async def text(size: int) -> str:
     """Lines that each hold an address and a card."""
     return LINE * (size // len(LINE))
+
+@tool
+def compute() -> int:
+    """Keeps its thread busy."""
+    return sum(number * number for number in range(5_000_000))
 '''
 CONFIG = '[[packages.redact.rules]]\nkinds = ["email", "card", "iban", "us-ssn", "key"]'
 SIZES = (100_000, 1_000_000)
@@ -31,13 +37,13 @@ def milliseconds(client, size):
     return took
 
 
-def beside_large_calls(host, rounds):
-    """The times of small calls, made without a pause while large ones run."""
-    large, small, times = host.acting_as(), host.acting_as(), []
+def small_calls_beside(host, heavy, rounds):
+    """Their times, made without a pause while another client makes heavy ones."""
+    other, client, times = host.acting_as(), host.acting_as(), []
     with ThreadPoolExecutor() as threads:
-        running = threads.submit(lambda: [milliseconds(large, SIZES[1]) for _ in range(rounds)])
+        running = threads.submit(lambda: [heavy(other) for _ in range(rounds)])
         while not times or not running.done():
-            times.append(milliseconds(small, 100))
+            times.append(milliseconds(client, 100))
         running.result()
     return times
 
@@ -48,13 +54,16 @@ def report(folder, tiny):
     with Served(folder, config=CONFIG) as host:
         client = host.acting_as()
         turns = [[milliseconds(client, size) for size in SIZES] for _ in range(rounds)]
-        beside = beside_large_calls(host, rounds)
+        beside = {
+            name: small_calls_beside(host, heavy, rounds)
+            for name, heavy in {
+                "nothing": lambda other: sleep(0.1),
+                "results of 1 MB": partial(milliseconds, size=SIZES[1]),
+                "a function that computes": lambda other: mcp.call(other, "crm_compute", {}),
+            }.items()
+        }
     small, large = (median(times) for times in zip(*turns, strict=True))
-    figures = {
-        "100 kB, ms": small,
-        "1 MB, ms": large,
-        "Ratio": large / small,
-        "A small call beside the 1 MB ones: median ms": median(beside),
-        "The same: slowest ms": max(beside),
-    }
-    print(table(["With `redact`", ""], [[name, number(each)] for name, each in figures.items()]))
+    sizes = [[number(small), number(large), number(large / small)]]
+    print(table(["With `redact`: 100 kB, ms", "1 MB, ms", "Ratio"], sizes))
+    rows = [[name, number(median(times)), number(max(times))] for name, times in beside.items()]
+    print(table(["A small redacted call, beside", "Median ms", "Slowest ms"], rows))

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from itertools import count
 
 import pytest
 
@@ -8,7 +9,7 @@ from tests.helpers import mcp
 from tests.helpers.packages import make_package
 from tests.helpers.shop import call, error_of
 from tollbar.errors import Forbidden, SetupError
-from tollbar_plugins.redact import redactor
+from tollbar_plugins.redact import pacing, redactor
 from tollbar_plugins.redact.kinds import KINDS
 from tollbar_plugins.redact.redactor import Redactor
 
@@ -156,3 +157,19 @@ print([name for name in sys.modules if "redact" in name or name in ("re2", "stdn
 """
     output = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
     assert output.strip() == "[]"
+
+
+@pytest.mark.parametrize(
+    "large",
+    ["ann@example.com " * 500, "salary=5\n" * 500, 'x "a\\n" ' * 500, ["nothing here"] * 500],
+    ids=["matches", "fields", "escapes", "strings"],
+)
+def test_a_long_search_pauses_for_other_calls_and_a_short_one_does_not(monkeypatch, large):
+    pauses, clock = [], count(step=pacing.TURN_SECONDS / 50)
+    monkeypatch.setattr(pacing, "_turn", pacing._Turn())
+    monkeypatch.setattr(pacing, "perf_counter", lambda: 1 + next(clock))
+    monkeypatch.setattr(pacing, "sleep", pauses.append)
+    FILTER.apply(WHOLE)
+    assert not pauses
+    FILTER.apply(large)
+    assert 8 <= len(pauses) <= 40

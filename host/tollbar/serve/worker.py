@@ -5,6 +5,7 @@ import gc
 import logging
 import os
 import socket
+import sys
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial
@@ -29,6 +30,8 @@ log = logging.getLogger("tollbar.server")
 
 YOUNG_OBJECTS = 10_000
 """Python's 700 is less than the calls in flight hold, so it would search those for garbage."""
+SWITCH_SECONDS = 0.0005
+"""Beside a function that computes in a thread, a call waits this long at each of its many turns."""
 RECORD_SECONDS = 1
 NOTICE_SECONDS = 0.25
 """Lets the other old workers retire too, before a client is told to ask for its lists again."""
@@ -65,6 +68,7 @@ class Worker:
 
     def run(self) -> None:
         gc.set_threshold(YOUNG_OBJECTS)
+        sys.setswitchinterval(SWITCH_SECONDS)
         setup, settings = self._setup, self._setup.settings
         host = Host(config=settings)
         with (

@@ -10,6 +10,7 @@ import msgspec
 import re2
 
 from tollbar_plugins.redact.kinds import KINDS, Kind
+from tollbar_plugins.redact.pacing import give_way
 from tollbar_sdk import Filter, Forbidden
 
 REDACTED = "[redacted]"
@@ -61,6 +62,7 @@ class Redactor:
         return REDACTED if key.casefold() in self._fields else value
 
     def _text(self, text: str) -> str:
+        give_way()
         data = text.encode(errors="surrogateescape")
         if not self._anything.search(data):
             return text
@@ -84,6 +86,7 @@ class Redactor:
     def _in_strings(self, data: bytes) -> Iterator[Found]:
         """Escapes hide from a pattern what JSON's strings hold."""
         for match in self._string.finditer(data):
+            give_way()
             if b"\\" in match[0]:
                 with suppress(ValueError):
                     inner = msgspec.json.decode(match[0])
@@ -94,6 +97,7 @@ class Redactor:
         """The value after a field's name, as in `"salary": 5` or `salary=5`."""
         end = 0
         while self._label and (label := self._label.search(data, end)):
+            give_way()
             start = label.end()
             end = _end_of_value(data, start)
             is_json = b'"' in label[0][1:] or data.startswith(b'"', start)
@@ -108,6 +112,7 @@ class Redactor:
             for match in pattern.finditer(data):
                 if thread_time() > deadline:
                     raise Forbidden("Redacting it takes too long: ask for less at a time.")
+                give_way()
                 start, end = match.span()
                 parts = kind.confirm(data[start:end]) if kind.confirm else [(0, end - start)]
                 found += [(start + a, start + b, mark) for a, b in parts if a < b]
