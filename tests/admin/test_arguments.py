@@ -131,6 +131,14 @@ def test_large_ones_are_cut_and_marked_while_small_ones_stay_whole(running, lett
     assert 14 * 1024 < size <= 16 * 1024
 
 
+@pytest.mark.parametrize(("size", "state"), [(100, "whole"), (100_000, "cut")])
+def test_a_rule_that_could_have_asked_for_approval_changes_nothing_kept(running, size, state):
+    running.admin.rules.add("late", tools=["billing_refund"], after=["vault_*"], approval="a.b")
+    member = running.acting_as("member")
+    assert call(member, "billing_refund", note="x" * size).status_code == 200
+    assert newest(member)[0] == state
+
+
 def test_a_large_object_is_cut_to_the_start_of_its_json(running):
     member = running.acting_as("member")
     call(member, "vault_put", things={str(n): n for n in range(10_000)})

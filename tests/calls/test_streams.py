@@ -27,6 +27,13 @@ async def endless():
         await anyio.sleep_forever()
     return StreamingResponse(events())
 
+@route("GET", "/silent", timeout=3)
+async def silent():
+    async def events():
+        await anyio.sleep_forever()
+        yield "never"
+    return StreamingResponse(events())
+
 @route("GET", "/crash")
 async def crash(ctx: Context):
     async def events():
@@ -41,6 +48,11 @@ def client(start, tmp_path, monkeypatch):
     monkeypatch.setenv("FEED_KEY", SECRET)
     config = {"packages": {"feed": {"key": {"env": "FEED_KEY"}}}}
     return start(make_package(tmp_path, "feed", CODE), config=config).acting_as()
+
+
+def test_a_stream_opens_before_its_first_chunk(client):
+    with client.stream("GET", "/packages/feed/silent") as reply:
+        assert reply.status_code == 200
 
 
 def test_a_secret_is_removed_wherever_the_chunks_split_it(client):

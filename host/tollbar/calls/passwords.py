@@ -16,7 +16,7 @@ class Passwords:
 
     def struck(self, name: str, value: Any) -> Any:
         """One argument. It is the same object if it holds no password."""
-        return self._struck(_of_property(self._top, name), value)
+        return self._struck(_of_property(self._top, name), value) if self._top else value
 
     def _struck(self, schemas: list[Any], value: Any) -> Any:
         if value is None or not (nodes := self._applying(schemas)):

@@ -1,6 +1,7 @@
 """The policies of the admit step. Each allows a call, refuses it, or sets a condition."""
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 from tollbar.calls.invocation import Invocation
@@ -23,6 +24,7 @@ class Attempt:
         self.work = work
         self._outlet, self._limits = outlet, limits
         self._arguments: Mapping[str, Any] | None = None
+        self._whole: Recorded | None = None
 
     @property
     def arguments(self) -> Mapping[str, Any]:
@@ -33,8 +35,14 @@ class Attempt:
 
     def recorded(self, *, whole: bool = False) -> Recorded:
         """The arguments as they are kept: without secrets, and cut unless `whole`."""
-        most = None if whole else self._limits.argument_bytes
-        return record_arguments(self.surface, self.arguments, self._outlet.secrets, most)
+        record = partial(record_arguments, self.surface, self.arguments, self._outlet.secrets)
+        most = self._limits.argument_bytes
+        if whole:
+            self._whole = self._whole or record(None)
+            return self._whole
+        if self._whole and len((self._whole.text or "").encode()) <= most:
+            return self._whole
+        return record(most)
 
 
 Policy = Callable[[Attempt], TollbarError | Condition | None]

@@ -1,6 +1,7 @@
 """A call's arguments, in the form in which they are kept."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -33,7 +34,7 @@ def _struck(
     surface: Surface, arguments: Mapping[str, Any], secrets: Secrets
 ) -> tuple[dict[str, Raw], set[str]]:
     """Each argument as JSON, and the names of those that have changed."""
-    passwords = Passwords(surface.input_schema if isinstance(surface, Tool) else {})
+    passwords = _passwords_of(surface if isinstance(surface, Tool) else None)
     present = secrets.within(_encode(arguments)) if secrets else secrets
     values, altered = {}, set()
     for given_name, given in arguments.items():
@@ -47,6 +48,11 @@ def _struck(
         if value is not given:
             altered.add(name)
     return values, altered
+
+
+@lru_cache(maxsize=1024)
+def _passwords_of(tool: Tool | None) -> Passwords:
+    return Passwords(tool.input_schema if tool else {})
 
 
 def _within(values: Mapping[str, Raw], most_bytes: int) -> dict[str, Raw]:

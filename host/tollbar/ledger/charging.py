@@ -2,7 +2,8 @@
 
 import math
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
 
 from msgspec import Struct
 
@@ -58,6 +59,7 @@ class Batch:
         self._new: dict[str, Receipt] = {}
         self._refunded: list[Receipt] = []
         self._changed_meters: set[str] = set()
+        self._answers: dict[Hashable, Any] = {}
 
     def apply(
         self, charges: Sequence[Charge], finished: Sequence[Receipt], refunds: Sequence[Charge]
@@ -146,7 +148,7 @@ class Batch:
 
     def _unmet(self, charge: Charge) -> TollbarError | None:
         for condition in charge.conditions:
-            charging = Charging(self._db, self._now, charge.receipt, self._judged)
+            charging = Charging(self._db, self._now, charge.receipt, self._judged, self._answers)
             if refusal := condition.refusal(charging):
                 return refusal
         return None

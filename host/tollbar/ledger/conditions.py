@@ -1,7 +1,7 @@
 """What a policy leaves for the ledger to check, because only a transaction can tell."""
 
-from collections.abc import Sequence
-from typing import Protocol
+from collections.abc import Hashable, Sequence
+from typing import Any, Protocol
 
 from msgspec import Struct
 
@@ -18,6 +18,8 @@ class Charging(Struct, frozen=True):
     receipt: Receipt
     judged: Sequence[Receipt]
     """The calls before it in this transaction, which the store does not hold yet."""
+    answers: dict[Hashable, Any]
+    """For conditions to keep what they have read, so that the transaction's calls share a query."""
 
 
 class Condition(Protocol):

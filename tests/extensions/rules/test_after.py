@@ -6,7 +6,9 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.helpers import mcp
+from tests.helpers.processes import wait_for
 from tests.helpers.shop import call, error_of
+from tollbar.extensions.rules import judging
 
 WEB = {"tools": ["billing_refund"], "after": ["web_*"], "requires": "billing.large"}
 
@@ -104,3 +106,24 @@ def test_of_racing_calls_that_follow_each_other_only_one_runs(start, packages, r
     with ThreadPoolExecutor(20) as pool:
         assert sorted(pool.map(refund, clients)) == [200, *[403] * 19]
     assert len(ran) == 1
+
+
+def test_calls_that_are_charged_together_share_a_query_for_each_episode(
+    running, rules, monkeypatch
+):
+    rules.add("web", **WEB)
+    reader, other = (running.acting_as("member", episode=name) for name in ("reader", "other"))
+    call(reader, "web_fetch")
+    asked, ask = [], judging.last_calls
+    monkeypatch.setattr(judging, "last_calls", lambda *a, **k: asked.append(a[1]) or ask(*a, **k))
+    ledger = running.host._services.calls.ledger
+    with ThreadPoolExecutor(7) as pool:
+        # The ledger waits with a first call, so the others queue behind it.
+        with running.host._store.write() as db:
+            db.lock("episodes", ["other"])
+            pool.submit(call, other, "billing_balance")
+            wait_for(lambda: ledger._limiter.borrowed_tokens)
+            statuses = pool.map(refund, [reader, other] * 3)
+            wait_for(lambda: len(ledger._charges) == 6)
+        assert list(statuses) == [403, 200] * 3
+    assert sorted(asked) == ["other", "reader"]

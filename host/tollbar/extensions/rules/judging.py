@@ -132,22 +132,30 @@ def check_declared(tool: Tool, arguments: Mapping[str, Any]) -> None:
         )
 
 
-def earlier_calls(
-    db: Connection, episode: str, rules: Iterable[ToolRule], unsaved: Iterable[Receipt] = ()
-) -> dict[str, float]:
-    """When the episode last ran each surface that the rules' `--after` may match."""
-    starts = [re.split(r"[*?[]", glob)[0] for rule in rules for glob in rule.after]
-    if not starts:
-        return {}
+def earlier_calls(db: Connection, episode: str, globs: tuple[str, ...]) -> dict[str, float]:
+    """When the episode last ran each surface that one of the globs matches."""
     # A workflow does nothing but its steps, which count by themselves.
-    calls = last_calls(db, episode, _shared_start(starts), except_kind=Workflow.kind)
-    for each in unsaved:
-        if each.episode == episode and each.status != "denied" and each.kind != Workflow.kind:
-            calls[each.surface] = each.started_at
-    return calls
+    calls = last_calls(db, episode, _shared_start(globs), except_kind=Workflow.kind)
+    return {name: at for name, at in calls.items() if matches_any(name, globs)}
 
 
-def _shared_start(texts: Sequence[str]) -> str:
+def unsaved_calls(
+    receipts: Iterable[Receipt], episode: str, globs: tuple[str, ...]
+) -> dict[str, float]:
+    """What `earlier_calls` lacks while these receipts' transaction is open."""
+    start = _shared_start(globs)
+    return {
+        each.surface: each.started_at
+        for each in receipts
+        if each.surface.startswith(start) and each.episode == episode
+        if each.status != "denied" and each.kind != Workflow.kind
+    }
+
+
+@lru_cache(maxsize=1024)
+def _shared_start(globs: tuple[str, ...]) -> str:
+    """What every name that they match starts with."""
+    texts = [re.split(r"[*?[]", glob)[0] for glob in globs]
     start = min(texts, key=len)
     while not all(text.startswith(start) for text in texts):
         start = start[:-1]

@@ -10,6 +10,7 @@ from tollbar.extensions.rules.judging import (
     earlier_calls,
     judge_after,
     rule_set,
+    unsaved_calls,
     variables_of,
 )
 from tollbar.gate.checks import holds_for
@@ -45,7 +46,12 @@ def rules_in_question(attempt: Attempt, tool: Tool, *, approvals: bool) -> Seque
 
 def rules_that_apply(rules: Sequence[ToolRule], charging: Charging) -> list[ToolRule]:
     """Of the rules in question. The episode is locked, so no earlier call can be missed."""
-    calls = earlier_calls(charging.db, charging.receipt.episode, rules, charging.judged)
+    if not (globs := tuple(glob for rule in rules for glob in rule.after)):
+        return list(rules)
+    episode = charging.receipt.episode
+    if (key := (earlier_calls, episode, globs)) not in charging.answers:
+        charging.answers[key] = earlier_calls(charging.db, episode, globs)
+    calls = charging.answers[key] | unsaved_calls(charging.judged, episode, globs)
     return [rule for rule in rules if not rule.after or judge_after(rule, calls, charging.now)]
 
 
