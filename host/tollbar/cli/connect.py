@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 import click
 
 from tollbar.authoring.clients import CLIENTS, VARIABLE, Client, Fields, merge_into
-from tollbar.cli.options import filled, read_settings, store_options
+from tollbar.cli.options import filled, packages_option, read_settings, search_option, store_options
 from tollbar.cli.output import note, say
 from tollbar.doors.address import Address
 from tollbar.errors import SetupError
@@ -41,8 +41,8 @@ def _variable(context: click.Context, option: click.Parameter, name: str | None)
 @click.option("--stdio", is_flag=True, help="Need no running host: the client starts one.")
 @click.option("--user", metavar="USER", callback=filled, help="With --stdio, who you are.")
 @click.option("--sign-in", is_flag=True, help="Use no token: the person signs in, in a browser.")
-@click.option("--packages", metavar="ID,...", callback=filled, help="List only these packages.")
-@click.option("--search", is_flag=True, help="List two tools that find and call all the others.")
+@packages_option
+@search_option
 @store_options
 def connect(
     client: str,

@@ -88,6 +88,12 @@ db_option = click.option(
 project_option = click.option(
     "--project", metavar="ID", callback=filled, help=f"The project.  [default: {DEFAULT_PROJECT}]"
 )
+packages_option = click.option(
+    "--packages", metavar="ID,...", callback=filled, help="List only these packages."
+)
+search_option = click.option(
+    "--search", is_flag=True, help="List two tools that find and call all the others."
+)
 
 
 def store_options(function: Function) -> Function:

@@ -12,8 +12,10 @@ from tollbar.cli.options import (
     DEFAULT_PROJECT,
     DEFAULT_STORE,
     filled,
+    packages_option,
     project_option,
     read_settings,
+    search_option,
 )
 from tollbar.cli.own_host import create_own_host, own_config, own_store
 from tollbar.doors.mcp.tool_search import Options
@@ -26,8 +28,8 @@ from tollbar.stdio import Pipes, serve_stdio
 @click.option(
     "--user", metavar="USER", callback=filled, help="Who you are, if not the only member."
 )
-@click.option("--packages", metavar="ID,...", callback=filled, help="List only these packages.")
-@click.option("--search", is_flag=True, help="List two tools that find and call all the others.")
+@packages_option
+@search_option
 @click.option(
     "--db",
     metavar="PATH|URL",
