@@ -1,6 +1,7 @@
 import jsonschema
 import pytest
 
+from tests.helpers.bank import bank
 from tests.helpers.packages import make_package
 from tests.helpers.shop import call, error_of, names_in, spend_of
 
@@ -162,6 +163,20 @@ def test_the_prompt_keeps_descriptions_as_text_and_gives_an_agent_its_instructio
     site.admin.agents.provision("site_writer", name="bot", user="member")
     token = site.admin.sessions.mint(agent="bot", episode="e", grants=["*=*:1"]).token
     assert "<instructions>\nWrite well.\n" in site.client(token).get("/v1/prompt").text
+
+
+def test_the_openapi_document_describes_a_call_that_asks(start, tmp_path):
+    client = start(bank(tmp_path)).acting_as()
+    document = client.get("/v1/openapi.json").json()
+    reply = client.post("/v1/tools/pay_greet", json={}, headers={"Prefer": "questions"})
+    client.post(f"/v1/questions/{reply.json()['question']['id']}", json={"action": "decline"})
+    for path in ("/v1/tools/pay_greet", "/v1/tools/{name}", "/v1/workflows/pay_run"):
+        operation = document["paths"][path]["post"]
+        assert "Prefer" in [each["name"] for each in operation["parameters"]]
+        content = operation["responses"][str(reply.status_code)]["content"]["application/json"]
+        jsonschema.validate(
+            reply.json(), content["schema"] | {"components": document["components"]}
+        )
 
 
 def test_the_openapi_document_describes_a_tool_with_a_recursive_schema(site):

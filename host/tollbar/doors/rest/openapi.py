@@ -16,6 +16,17 @@ from tollbar.packages.surfaces import Route, Surface, Tool, Workflow
 Json = dict[str, Any]
 COMPONENTS = "#/components/schemas/"
 TASK_ID = {"name": "Idempotency-Key", "in": "header", "schema": {"type": "string"}}
+PREFER = {
+    "name": "Prefer",
+    "in": "header",
+    "description": "With `questions`, the call may put a question instead of failing.",
+    "schema": {"type": "string", "examples": ["questions"]},
+}
+
+
+class Asking(Struct, rename="camel"):
+    task_id: str
+    question: dict[str, Any]
 
 
 class Problem(Struct):
@@ -65,7 +76,7 @@ def _json(schema: Mapping[str, Any]) -> Json:
 
 class _Builder:
     def __init__(self, endpoints: list[Endpoint]) -> None:
-        hints: list[Any] = [Failure, Answer, dict]
+        hints: list[Any] = [Failure, Answer, Asking, dict]
         for endpoint in endpoints:
             hints += [endpoint.hints[name] for name in endpoint.parameters]
             hints += [endpoint.hints[name] for name in ("body", "query") if name in endpoint.hints]
@@ -82,7 +93,10 @@ class _Builder:
         if returns is type(None):
             return {"204": {"description": "Done."}, "default": failure}
         content = {returns: {}} if isinstance(returns, str) else _json(self._schemas[returns])
-        return {str(status): {"description": "Success.", "content": content}, "default": failure}
+        found = {str(status): {"description": "Success.", "content": content}}
+        if returns is Answer:
+            found["202"] = {"description": "A question.", "content": _json(self._schemas[Asking])}
+        return found | {"default": failure}
 
     def add_endpoint(self, endpoint: Endpoint) -> None:
         hints, handler = endpoint.hints, endpoint.handler
@@ -101,7 +115,7 @@ class _Builder:
         operation = {
             "operationId": f"{handler.__module__.rpartition('.')[2]}.{handler.__name__}",
             "summary": inspect.getdoc(handler) or "",
-            "parameters": parameters + [TASK_ID] * (handler in (call_tool, run_workflow)),
+            "parameters": parameters + [TASK_ID, PREFER] * (handler in (call_tool, run_workflow)),
             "responses": self.responses(endpoint.status, _returns(endpoint)),
         }
         if "body" in hints:
@@ -113,7 +127,7 @@ class _Builder:
         rebased = _rebased(schema, COMPONENTS + prefix)
         self.components |= {prefix + name: each for name, each in rebased.pop("$defs", {}).items()}
         operation = {
-            "parameters": [TASK_ID],
+            "parameters": [TASK_ID, PREFER],
             "requestBody": {"content": _json(rebased)},
             "responses": self.responses(200, Answer),
         }
