@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.helpers.people import App
+from tests.helpers.people import App, signed_in
+from tests.helpers.processes import wait_for
 from tests.workbench.test_sign_in import open_link
 
 pytestmark = pytest.mark.heavy
@@ -113,3 +114,51 @@ def test_with_a_provider_only_an_address_can_be_invited(start, provider, sign_in
     body = {"user": "kim", "role": "member"}
     refusal = running.acting_as().post("/v1/admin/invitations", json=body)
     assert "not an email address" in refusal.text
+
+
+def test_a_link_with_anothers_token_asks_before_it_ends_the_sign_in(running, tab, expect):
+    token = signed_in(running, "member").post("session").json()["token"]
+    tab.goto(f"{running.url}/workbench#token={token}")
+    expect(tab.dialog).to_contain_text("This browser is signed in as owner")
+    tab.confirm("Cancel")
+    tab.get_by_role("button", name="Sign out").click()
+    tab.confirm("Cancel")
+    second = tab.context.new_page()
+    second.goto(f"{running.url}/workbench")
+    expect(second.locator("main")).to_contain_text("owner, priority")
+
+
+@pytest.mark.parametrize("late", ["the refusal", "the renewal"])
+def test_a_change_is_not_sent_again_in_another_project(running, other, tab, expect, late):
+    second = use_in_second_tab(tab, other.members.link("owner", url=running.url))
+    second.get_by_role("heading", name="Workspace").wait_for()
+    second.close()
+    tab.may_log("status of 401")
+    tab.evaluate("sessionStorage.clear()")
+    tab.goto(f"{running.url}/workbench?#/packages?project=default")
+    held = []
+    expired = {"status": 401, "json": {"error": {"class": "SessionExpired", "message": "Over."}}}
+    tab.get_by_role("button", name="Disable notes").click()
+    if late == "the refusal":
+        tab.route("**/packages/notes", lambda route: held.append(route), times=1)
+    else:
+        tab.route("**/packages/notes", lambda route: route.fulfill(**expired), times=1)
+        tab.route("**/auth/session", lambda route: held.append(route), times=1)
+    tab.dialog.get_by_role("button", name="Disable", exact=True).click()
+    wait_for(lambda: tab.title() and held)
+    tab.keyboard.press("Escape")
+    tab.field("Project").select_option("other")
+    expect(tab.locator("[aria-label=Project] [selected]")).to_have_text("other")
+    held[0].fulfill(**expired) if late == "the refusal" else held[0].continue_()
+    expect(tab.locator("#toasts")).to_contain_text("this was not done")
+    assert all(each.enabled for each in other.packages.list())
+    expect(tab.visit("workspace").main).to_contain_text("in the project other")
+
+
+def test_a_command_that_is_shown_names_the_project(running, other, new_tab, expect):
+    tab = new_tab()
+    tab.goto(other.members.link("owner", url=running.url))
+    tab.get_by_role("button", name="Sign in", exact=True).click()
+    tab.nav.get_by_role("link", name="Packages").click()
+    tab.click("Scope notes")
+    expect(tab.dialog).to_contain_text("tollbar package scope notes project --project other")

@@ -3,6 +3,7 @@ import re
 import pytest
 
 from tests.helpers.packages import make_package
+from tests.helpers.processes import wait_for
 
 pytestmark = pytest.mark.heavy
 
@@ -256,3 +257,27 @@ def test_the_audit_trail_is_filtered_and_its_filters_survive_a_reload(running, s
     tab.reload()
     expect(tab.rows("Audit trail")).to_contain_text(["notes.write", "notes.read"])
     expect(tab.rows("Audit trail")).to_have_count(2)
+
+
+def test_a_manager_is_not_offered_to_remove_a_stronger_members_agent(running, sign_in, expect):
+    running.admin.members.add("kim", role="member")
+    for user in ("owner", "kim"):
+        running.admin.agents.create(f"of-{user}", role="viewer", user=user)
+    tab = sign_in(running, "manager", at="agents")
+    expect(tab.rows("Agents").get_by_role("button")).to_have_count(1)
+    expect(tab.rows("Agents").get_by_role("button")).to_have_accessible_name("Remove of-kim")
+
+
+def test_a_late_reply_does_not_untick_a_later_grant(running, sign_in, expect):
+    tab, held = sign_in(running, at="roles"), []
+    tab.route("**/roles/viewer", lambda route: held.append((route, route.fetch())), times=1)
+    tab.field("releases.use for viewer").check()
+    wait_for(lambda: tab.title() and held)
+    tab.field("project.audit for viewer").check()
+    expect(tab.locator("#toasts")).to_contain_text("Granted project.audit")
+    [(route, reply)] = held
+    route.fulfill(response=reply)
+    tab.settle()
+    tab.field("Search features").fill("project.audit")
+    expect(tab.field("releases.use for viewer")).to_have_count(0)
+    expect(tab.field("project.audit for viewer")).to_be_checked()

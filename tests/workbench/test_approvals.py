@@ -96,3 +96,15 @@ def test_someone_who_is_barred_is_told_why(running, tab, new_tab, expect):
     friend.get_by_role("heading", name="Workspace").wait_for()
     friend.goto(url)
     expect(friend.main).to_contain_text("manager let you in by a link")
+
+
+def test_an_inbox_that_cannot_be_updated_says_so(agent, tab, expect):
+    tab.may_log("ERR_FAILED")
+    ask(agent)
+    tab.visit("approvals").route("**/v1/approvals", lambda route: route.abort())
+    tab.come_back()
+    expect(tab.get_by_role("alert")).to_contain_text("may be out of date")
+    expect(tab.nav.locator(".badge:visible")).to_have_text("1")
+    tab.unroute("**/v1/approvals")
+    tab.come_back()
+    expect(tab.get_by_role("alert")).to_have_count(0)

@@ -102,3 +102,10 @@ def test_a_spent_budget_says_when_it_starts_again(running, sign_in, expect):
     call(running.client(tab.token), "notes_list")
     tab.come_back()
     expect(tab.locator(".budget")).to_contain_text("Starts again in")
+
+
+def test_a_period_that_is_cut_short_says_so(tab, expect):
+    tab.visit("usage?days=chosen&first=2024-01-01&last=2024-12-31")
+    expect(tab.locator(".notice")).to_have_count(0)
+    tab.field("From, in UTC").fill("2020-01-01")
+    expect(tab.locator(".notice")).to_contain_text("cover only 2024-01-01 to 2024-12-31")

@@ -133,3 +133,20 @@ def test_a_stopped_call_no_longer_reads_running(running, package, sign_in, expec
     tab.get_by_role("button", name="Stop this call").click()
     expect(tab.dialog).to_contain_text("Cancelled")
     expect(tab.rows("Receipts")).not_to_contain_text("running")
+
+
+def test_a_failure_in_a_drawer_is_in_sight(running, package, sign_in, expect):
+    tab = sign_in(running, "member", at="catalog?open=tool:pay_slow")
+    tab.may_log("ERR_FAILED")
+    tab.click("Run")
+    wait_for(lambda: package.ran == ["slow"])
+    tab.visit("episodes?id=work").click("pay_slow")
+    tab.route("**/v1/cancel", lambda route: route.abort(), times=1)
+    stop, toast = tab.get_by_role("button", name="Stop this call"), tab.locator(".toast")
+    stop.click()
+    expect(toast).to_contain_text("did not answer")
+    place = toast.bounding_box()
+    shown = tab.screenshot(clip=place, animations="disabled")
+    toast.evaluate("toast => toast.remove()")
+    assert tab.screenshot(clip=place, animations="disabled") != shown
+    stop.click()

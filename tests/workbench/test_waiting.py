@@ -82,3 +82,25 @@ def test_a_member_signs_in_to_a_mounted_host(start, running, tmp_path, new_tab, 
     agent = near.acting_as()
     wait_for(lambda: call(agent, "far_pay_note").status_code == 200)
     assert running.admin.receipts.list().receipts[0].user == "member"
+
+
+def test_a_pasted_secret_keeps_its_lines(running, new_tab, monkeypatch):
+    monkeypatch.setenv("TOLLBAR_ENCRYPTION_KEY", "k" * 32)
+    key = "-----BEGIN KEY-----\nabcdefgh\n-----END KEY-----"
+    tab = open_link(new_tab(permissions=["clipboard-write"]), running, "member")
+    tab.visit("access/pay/token").field("Secret").focus()
+    tab.evaluate("key => navigator.clipboard.writeText(key)", key + "\n")
+    tab.keyboard.press("ControlOrMeta+V")
+    with tab.expect_request("**/secrets/pay/token") as sent:
+        tab.keyboard.press("Enter")
+    assert sent.value.post_data_json == {"value": key}
+
+
+def test_a_server_cannot_offer_its_own_page_for_a_secret(start, tmp_path, sign_in, expect):
+    stub = Stub(tmp_path)
+    data = {"class": "SecretRequired", "url": "https://example.com/"}
+    stub.answer({"tools/call": {"error": {"code": -32000, "message": "No key.", "data": data}}})
+    tab = sign_in(start(config=stub.config()), at="catalog?open=tool:s_go")
+    tab.click("Run")
+    expect(tab.get_by_role("alert")).to_have_text("No key.")
+    expect(tab.field("Result").get_by_role("link")).to_have_count(0)

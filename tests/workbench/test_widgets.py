@@ -7,6 +7,7 @@ import pytest
 
 import tollbar_notes
 from tests.helpers.packages import make_package
+from tests.helpers.processes import wait_for
 
 pytestmark = pytest.mark.heavy
 
@@ -209,3 +210,20 @@ def test_a_widget_written_with_the_official_client_works(
     expect(tab.widget.locator("#theme")).to_have_text("dark")
     with tab.expect_request(lambda request: "goodbye" in (request.post_data or "")):
         tab.nav.get_by_role("link", name="Workspace").click()
+
+
+def test_a_result_that_came_while_its_entry_was_closed_keeps_its_widget(probed, sign_in, expect):
+    tab, held = sign_in(probed, "member", at="catalog?open=tool:probe_greet"), []
+    tab.clock.install()
+    tab.route("**/mcp", lambda route: held.append(route), times=1)
+    tab.click("Run")
+    wait_for(lambda: tab.title() and held)
+    result = tab.field("Result").element_handle()
+    tab.visit("catalog?open=tool:notes_list")
+    held[0].continue_()
+    wait_for(lambda: "completed" in result.text_content())
+    tab.go_back()
+    expect(tab.widget.locator("h1")).to_have_text("Probe")
+    tab.settle()
+    tab.clock.fast_forward(20_000)
+    expect(tab.widget.locator("h1")).to_have_text("Probe")

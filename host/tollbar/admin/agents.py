@@ -26,6 +26,7 @@ class AgentInfo(Struct, frozen=True, rename="camel"):
     priority: int
     team_member: str | None
     """`None` where it has none, or the team member is hidden from the caller."""
+    may_remove: bool
 
 
 class Agents(Section):
@@ -98,6 +99,7 @@ class Agents(Section):
             agent.role,
             priority_of(tx.project, agent),
             agent.team_member if seen and agent.team_member else None,
+            _may_manage(tx, agent) and tx.outranks(priority_to_manage(tx, agent)),
         )
 
 

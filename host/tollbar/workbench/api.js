@@ -46,11 +46,13 @@ export async function fromBrowser(project) {
 
 let renewing = null;
 
-/** Never as someone else, whom another tab may have signed in meanwhile. */
+const isInUse = (other) =>
+  account && account.project === other?.project && account.user === other.user;
+
+/** Never as someone else or in another project, though either may have changed meanwhile. */
 async function renew() {
-  const { project, user } = account;
-  const fresh = await (renewing ??= fromBrowser(project).finally(() => (renewing = null)));
-  if (fresh?.[1].user === user && account) setToken(...fresh);
+  const fresh = await (renewing ??= fromBrowser(account.project).finally(() => (renewing = null)));
+  if (isInUse(fresh?.[1])) setToken(...fresh);
 }
 
 export class ApiError extends Error {
@@ -69,6 +71,7 @@ export function path(parts, ...values) {
 
 async function request(method, place, asked = {}) {
   const { query = {}, body, headers, sent = token } = asked;
+  const sender = account;
   if (sent === null) {
     events.dispatchEvent(new Event("signed-out"));
     throw new ApiError(forPeople("SessionUnknown", ""));
@@ -88,9 +91,9 @@ async function request(method, place, asked = {}) {
     throw new ApiError(`The host did not answer. ${advice}`, { unanswered: true });
   });
   if (response.ok) return response;
-  if (response.status === 401 && account && !("sent" in asked)) {
+  if (response.status === 401 && isInUse(sender) && !("sent" in asked)) {
     if (sent === token) await renew();
-    if (sent !== token && token) return request(method, place, { ...asked, sent: token });
+    if (sent !== token && isInUse(sender)) return request(method, place, { ...asked, sent: token });
   }
   const { error, invocationId } = await response.json().catch(() => ({}));
   // MCP's 401 does not say why, so ask where it is said.
@@ -146,7 +149,7 @@ async function lastMessage(response, put) {
     const lines = (text + read.value).split("\n");
     text = lines.pop();
     for (const line of lines.filter((each) => each.startsWith("data:"))) {
-      const message = JSON.parse(line.slice(5));
+      const message = parseExact(line.slice(5));
       if (!message.method) return message;
       if (message.method === "elicitation/create") put({ ...message.params, id: message.id });
     }
@@ -161,15 +164,14 @@ export async function mcp(method, params = {}, put) {
   const asking = put && { "Mcp-Session-Id": `f.${"0".repeat(32)}` };
   const response = await postMcp({ id: 1, method, params }, asking);
   const streams = response.headers.get("Content-Type").startsWith("text/event-stream");
-  const message = streams ? lastMessage(response, put) : textOf(response).then(JSON.parse);
+  const message = streams ? lastMessage(response, put) : textOf(response).then(parseExact);
   const { result, error } = await message;
   if (!error) return result;
-  const kind = error.data?.class ?? "Refused";
-  throw new ApiError(forPeople(kind, error.message), {
-    code: error.code,
-    kind,
-    url: error.data?.url,
-  });
+  const { class: named = "Refused", url } = error.data ?? {};
+  // A mounted server's error arrives as it wrote it, so a page elsewhere is not the host's word.
+  const isForeign = url && !String(url).startsWith(`${root}workbench#/`);
+  const kind = isForeign ? "ToolError" : named;
+  throw new ApiError(forPeople(kind, error.message), { code: error.code, kind, url });
 }
 
 /** Of a text or a blob, in hex. */
@@ -178,10 +180,10 @@ export async function sha256(content) {
   return Array.from(new Uint8Array(digest), (each) => each.toString(16).padStart(2, "0")).join("");
 }
 
-/** Like JSON.parse, but an integer too large for a double keeps its digits when written again. */
+/** Like JSON.parse, but a number too large for a double keeps its digits when written again. */
 export function parseExact(text) {
   return JSON.parse(text, (key, value, context) =>
-    Number.isInteger(value) && !Number.isSafeInteger(value) && context?.source
+    typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER && context?.source
       ? JSON.rawJSON(context.source)
       : value,
   );

@@ -4,6 +4,7 @@
 
 import * as api from "./api.js";
 import { auth } from "./browser.js";
+import { redeem, secretOf } from "./links.js";
 import { ask, cover, toast } from "./parts/dialogs.js";
 import { h } from "./parts/dom.js";
 import { empty, failure, freshen, loading } from "./parts/states.js";
@@ -59,7 +60,7 @@ async function enter(token, account) {
   // The demo's links are attended, and a client's consent page needs the browser's own sign-in.
   if (session.attended && session.signIn && !account) {
     const made = api.send("POST", "v1/access/links");
-    await made.then(({ link }) => auth("redeem", { link: link.split("#")[1] })).catch(() => {});
+    made.then(({ link }) => redeem(secretOf(link))).catch(() => {});
   }
   const next = wanted;
   wanted = null;
@@ -93,9 +94,10 @@ async function signOutForGood() {
     verb: "Sign out",
     danger: true,
   };
-  if (api.account && visit?.session?.signIn !== "provider" && !(await ask(question))) return;
+  const endsSignIn = api.account || (visit?.session?.signIn && visit.session.attended);
+  if (endsSignIn && visit?.session?.signIn !== "provider" && !(await ask(question))) return;
   try {
-    if (api.account || (visit?.session?.signIn && visit.session.attended)) await auth("sign-out");
+    if (endsSignIn) await auth("sign-out");
     signOut();
   } catch (error) {
     toast(`You are still signed in. ${error.message}`, "bad");
@@ -103,7 +105,7 @@ async function signOutForGood() {
 }
 
 async function identify(context) {
-  const [session, catalog] = await Promise.all([api.get("v1/session"), api.get("v1/catalog")]);
+  const [session, catalog] = await Promise.all([api.get("v1/session"), api.getExact("v1/catalog")]);
   Object.assign(context, { session, catalog });
 }
 

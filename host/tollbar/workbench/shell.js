@@ -37,7 +37,8 @@ export function createShell(signOut, signInAgain, switchTo) {
 
   async function count() {
     if (!attended || document.hidden || !hasToken()) return;
-    const all = await get("v1/approvals").catch(() => []);
+    const all = await get("v1/approvals").catch(() => null);
+    if (!all) return;
     waiting.textContent = all.filter((each) => each.mayDecide).length;
     waiting.hidden = waiting.textContent === "0";
   }

@@ -7,10 +7,13 @@ import { notice, sentence } from "./states.js";
 export function toast(text, tone = "good") {
   const node = h(
     `.toast.${tone}`,
+    // Only a popover shows above an open dialog.
+    { popover: "manual" },
     icon(tone === "good" ? "check" : "alert"),
     h("span", sentence(text)),
   );
   document.getElementById("toasts").replaceChildren(node);
+  node.showPopover();
   setTimeout(() => node.remove(), tone === "good" ? 4000 : 12_000);
 }
 

@@ -1,9 +1,8 @@
 // How one JSON value differs from another: only the places that changed.
 
-import { h } from "./dom.js";
+import { h, isObject } from "./dom.js";
 import { spelled } from "./format.js";
 
-const isObject = (value) => value?.constructor === Object;
 const hasKeys = (value) => isObject(value) && Object.keys(value).length > 0;
 
 function places(before, after, path = []) {

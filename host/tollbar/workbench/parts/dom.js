@@ -28,6 +28,10 @@ const ICONS = {
   shield: "M12 3 5 6v6c0 4 3 7.5 7 9 4-1.5 7-5 7-9V6z",
 };
 
+/** Not by its `constructor`, which in someone's JSON is a key like any other. */
+export const isObject = (value) =>
+  Boolean(value) && Object.getPrototypeOf(value) === Object.prototype;
+
 const isAbsent = (value) => value === undefined || value === null || value === false;
 
 /** Replaces an element's children. Lists may nest, and `null` or `false` stand for nothing. */
@@ -43,7 +47,7 @@ export function h(selector, ...children) {
   const node = document.createElement(tag || "div");
   if (classes.length) node.className = classes.join(" ");
   if (tag === "button") node.type = "button";
-  const attributes = children[0]?.constructor === Object ? children.shift() : {};
+  const attributes = isObject(children[0]) ? children.shift() : {};
   for (const [name, value] of Object.entries(attributes)) {
     if (isAbsent(value)) continue;
     if (name.startsWith("on")) node.addEventListener(name.slice(2), value);

@@ -4,7 +4,7 @@
 // One with parts has `at(steps)`, which finds the editor of a place inside its value.
 
 import { parseExact } from "../api.js";
-import { fill, h, icon, iconButton } from "./dom.js";
+import { fill, h, icon, iconButton, isObject } from "./dom.js";
 import { field, select } from "./layout.js";
 
 const ANY = { anyOf: [{ type: "string" }, { title: "JSON", isJson: true }] };
@@ -16,7 +16,7 @@ const INPUT_TYPES = {
   email: "email",
   uri: "url",
 };
-const isObject = (value) => value?.constructor === Object;
+const same = (one, other) => JSON.stringify(one) === JSON.stringify(other);
 
 /** The editor of a whole object, such as a tool's arguments, optionally filled with `value`. */
 export function schemaForm(schema, value) {
@@ -26,11 +26,8 @@ export function schemaForm(schema, value) {
 
 /** The places in `value` that a form, which reads as `kept`, would drop or change. */
 export function lostInForm(value, kept, place = "") {
-  if (!isObject(value) && !Array.isArray(value)) {
-    const same = JSON.stringify(value) === JSON.stringify(kept);
-    return same ? [] : [place || "this value"];
-  }
-  if (kept?.constructor !== value.constructor) return [place || "this value"];
+  const areAlike = [isObject, Array.isArray].some((is) => is(value) && is(kept));
+  if (!areAlike) return same(value, kept) ? [] : [place || "this value"];
   return Object.entries(value).flatMap(([key, inner]) =>
     lostInForm(inner, kept[key], place ? `${place}.${key}` : key),
   );
@@ -41,6 +38,10 @@ const inside = (editor, steps) => (steps.length && editor?.at?.(steps)) || edito
 function resolve(schema, root, depth = 0) {
   if (!isObject(schema) || depth > 20) return {};
   const { $ref, allOf, ...own } = schema;
+  // A large limit or example becomes a plain number. Unlike a value, it may be rounded.
+  for (const key of Object.keys(own).filter((each) => /^(min|max|examples)/.test(each))) {
+    own[key] &&= JSON.parse(JSON.stringify(own[key]));
+  }
   const step = (part, key) => part?.[key.replaceAll("~1", "/").replaceAll("~0", "~")];
   const base = $ref ? $ref.split("/").slice(1).reduce(step, root) : allOf?.[0];
   return base ? { ...resolve(base, root, depth + 1), ...own } : own;
@@ -124,7 +125,10 @@ function text(schema, slot) {
     placeholder: schema.examples?.[0],
   });
   control.value = value;
+  const shown = control.value;
   function read() {
+    // A control drops or changes the line breaks of what is put in it.
+    if (value && control.value === shown) return value;
     const emptied = (slot.fallback && !slot.nullable) || (slot.given && slot.value === "");
     if (!control.value) return emptied ? "" : blank(slot);
     if (!isTime || type === "text") return control.value;
@@ -155,6 +159,8 @@ function numeric(schema, slot) {
   return { node: labelled(control, whole ? "whole number" : "number", slot), read };
 }
 
+const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value));
+
 function choice(listed, schema, slot) {
   const values = slot.nullable && blank(slot) === null ? [...listed, null] : listed;
   const words = new Map([
@@ -162,8 +168,9 @@ function choice(listed, schema, slot) {
     [false, "No"],
     [null, "None"],
   ]);
-  const options = values.map((value, index) => [String(index), words.get(value) ?? String(value)]);
-  const chosen = slot.required && values.length === 1 ? 0 : values.indexOf(slot.value);
+  const options = values.map((value, index) => [String(index), words.get(value) ?? asText(value)]);
+  const isGiven = (value) => same(value, slot.value);
+  const chosen = slot.required && values.length === 1 ? 0 : values.findIndex(isGiven);
   if (chosen < 0 || (!slot.required && slot.fallback === undefined) || slot.fallback === null) {
     options.unshift(["", slot.required ? "Choose…" : "Not set"]);
   }
@@ -187,7 +194,8 @@ export function jsonEditor(slot) {
 }
 
 function fits(schema, value) {
-  if (schema.enum || "const" in schema) return (schema.enum ?? [schema.const]).includes(value);
+  if (schema.enum || "const" in schema)
+    return (schema.enum ?? [schema.const]).some((each) => same(each, value));
   if (Array.isArray(value)) return schema.type === "array";
   if (Number.isInteger(value) || value?.rawJSON) return ["integer", "number"].includes(schema.type);
   if (!isObject(value)) return schema.type === typeof value;
@@ -201,7 +209,7 @@ function fits(schema, value) {
 function union(variants, slot) {
   const nameOf = (each) =>
     each.title ??
-    each.enum?.join(", ") ??
+    each.enum?.map(asText).join(", ") ??
     (each.properties
       ? `{${Object.keys(each.properties).join(", ")}}`
       : (TYPE_NAMES[each.type] ?? each.type));
@@ -318,6 +326,7 @@ function rows(slot, type, { initial, most, makeRow, collect }) {
     const remove = iconButton("close", `Remove ${name}`, () => {
       editors.delete(row);
       row.node.remove();
+      markRepeats();
       adder.hidden = false;
       sendEmpty.checked = true;
       showChoice();
@@ -330,6 +339,16 @@ function rows(slot, type, { initial, most, makeRow, collect }) {
     showChoice();
     return row;
   }
+  /** Of two rows with one key, only the later would be sent. */
+  function markRepeats() {
+    const keys = new Set();
+    for (const row of [...editors].filter((each) => each.key)) {
+      const complaint = keys.has(row.key()) ? "An earlier row has this key." : "";
+      row.node.querySelector("input, textarea, select").setCustomValidity(complaint);
+      keys.add(row.key());
+    }
+  }
+  body.oninput = markRepeats;
   body.append(adder, emptyChoice);
   showChoice();
   for (const value of initial) add(value);

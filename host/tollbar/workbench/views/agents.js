@@ -16,7 +16,7 @@ export default function agentsView({ session, catalog, may }) {
     Role: (each) => h("bdi", each.role),
     "#Priority": (each) => each.priority,
     Actions: (each) =>
-      each.priority >= session.priority &&
+      each.mayRemove &&
       rowAction("Remove", each.name, async () => (await remove(each)) && agents.reload()),
   };
   const how = templates.length

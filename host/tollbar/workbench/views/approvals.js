@@ -6,7 +6,7 @@ import { ask, oneAtATime, toast } from "../parts/dialogs.js";
 import { fill, h } from "../parts/dom.js";
 import { spelled, when } from "../parts/format.js";
 import { badge, facts, field, page, person } from "../parts/layout.js";
-import { empty, region } from "../parts/states.js";
+import { empty, notice, region } from "../parts/states.js";
 import { href } from "../routes.js";
 import pastApprovals, { TONES } from "./past-approvals.js";
 
@@ -24,6 +24,7 @@ export default function approvals({ segments: [id], query, refresh, onLeave }) {
     ".card",
     empty("check", "Nothing waits", "A call that needs approval appears here."),
   );
+  const problem = h(".problem");
   const more = h("p.hint", "More follow once these are decided.");
 
   async function update() {
@@ -38,12 +39,14 @@ export default function approvals({ segments: [id], query, refresh, onLeave }) {
       cards.set(each.id, card(each, refresh));
       list.append(cards.get(each.id).node);
     }
+    fill(problem);
     none.hidden = cards.size > 0;
     more.hidden = unseen.length <= room;
   }
 
-  const inbox = region(() => update().then(() => [none, list, more]));
-  inbox.freshen = () => update().catch(() => {});
+  const inbox = region(() => update().then(() => [none, list, more, problem]));
+  const warn = ({ message }) => fill(problem, notice("bad", `This may be out of date. ${message}`));
+  inbox.freshen = () => update().catch(warn);
   const poll = () => !document.hidden && hasToken() && inbox.freshen();
   const polling = setInterval(poll, POLL_MILLISECONDS);
   onLeave(() => clearInterval(polling));

@@ -191,7 +191,8 @@ async function restrict(each) {
   });
 }
 
-async function scope(each, { may }) {
+async function scope(each, { may, session }) {
+  const where = session.projectId === "default" ? "" : ` --project ${session.projectId}`;
   const [members, agents] = await Promise.all([
     may("project.members", "project.roles") ? get("v1/admin/members") : [],
     may("project.members", "project.agents") ? get("v1/admin/agents") : [],
@@ -218,7 +219,7 @@ async function scope(each, { may }) {
       notice(
         "warn",
         sentence(
-          `It will leave this list, for owners too. Only the command line brings it back: \`tollbar package scope ${each.id} project\`.`,
+          `It will leave this list, for owners too. Only the command line brings it back: \`tollbar package scope ${each.id} project${where}\`.`,
         ),
       ),
     ],

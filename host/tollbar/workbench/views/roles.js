@@ -108,13 +108,15 @@ function matrix(roles, groups, context, changed) {
     );
   }
 
-  /** The box shows as pending until the host has said what the role holds. */
+  /** The box shows as pending until the host has answered. */
   async function toggle(role, id, box) {
     const granting = box.checked;
     box.ariaBusy = "true";
     const act = async () => {
       const change = { [granting ? "grant" : "revoke"]: [id] };
-      role.features = (await send("PATCH", path`v1/admin/roles/${role.name}`, change)).features;
+      await send("PATCH", path`v1/admin/roles/${role.name}`, change);
+      // Not the reply's list, which may be older than that of another tick.
+      role.features = role.features.filter((each) => each !== id).concat(granting ? [id] : []);
       toast(granting ? `Granted ${id} to ${role.name}.` : `Revoked ${id} from ${role.name}.`);
     };
     // A tick can be put back, unless the person lacks the feature or is about to lose it.

@@ -8,6 +8,22 @@ import { field, rowAction, section, table } from "../parts/layout.js";
 import { pageOf, region } from "../parts/states.js";
 import { remember } from "../routes.js";
 
+/** A password field holds one line, so a pasted key of several is kept beside it, whole. */
+function secretInput() {
+  const input = h("input", { type: "password", required: true, autocomplete: "off" });
+  let lines = null;
+  input.onpaste = (event) => {
+    const text = event.clipboardData.getData("text").trim();
+    if (!text.includes("\n")) return;
+    event.preventDefault();
+    input.value = lines = text;
+  };
+  input.onbeforeinput = ({ inputType }) => {
+    if (lines && inputType !== "insertLineBreak") input.value = lines = null;
+  };
+  return { input, read: () => lines ?? input.value.trim() };
+}
+
 /** `wanted` is the package and the id that a link named, if one did. */
 export function secrets(session, wanted, callback) {
   const signIn = (each) =>
@@ -32,12 +48,12 @@ export function secrets(session, wanted, callback) {
     list.reload();
   };
   const set = (each) => () => {
-    const input = { name: "value", type: "password", required: true, autocomplete: "off" };
+    const { input, read } = secretInput();
     return change(each, "Saved", {
       text: `It is used for the calls of ${session.user} in ${session.projectId}, and never shown again.`,
-      fields: field("Secret", h("input", input), each.description),
+      fields: field("Secret", input, each.description),
       verb: "Save",
-      act: ({ value }) => send("POST", place(each), { value: value.trim() }),
+      act: () => send("POST", place(each), { value: read() }),
     })();
   };
   const remove = (each) =>

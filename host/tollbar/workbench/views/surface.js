@@ -82,10 +82,9 @@ function tool(entry, { catalog, session }, app) {
     const isJson = structuredContent && !more && structuredContent.result !== text && parses(text);
     const called = { name: entry.name, inputSchema: entry.inputSchema };
     app.running = shownBy && runWidget(shownBy, { tool: called, arguments: values, result });
-    return {
-      id,
-      content: [isJson ? json(content[0].text) : content.map(block), app.running?.node],
-    };
+    const shown = isJson ? json(text) : content.map(block);
+    const unsaid = !content.length && structuredContent && json(JSON.stringify(structuredContent));
+    return { id, content: [shown, unsaid, app.running?.node] };
   }
   const schemas = { "Input schema": entry.inputSchema, "Output schema": entry.outputSchema };
   const disclose = ([name, schema]) =>
@@ -173,7 +172,8 @@ function resource({ uri }) {
       if (/[?&]/.test(lead))
         return lead + given.map((name) => `${name}=${encoded(name)}`).join("&");
       const wide = /[+#]/.test(lead) || list.endsWith("*");
-      return lead.replace("+", "") + encoded(given[0]).replaceAll("%2F", wide ? "/" : "%2F");
+      const joined = given.map(encoded).join(/[./]/.test(lead) ? lead : ",");
+      return lead.replace("+", "") + joined.replaceAll("%2F", wide ? "/" : "%2F");
     });
     return { content: (await mcp("resources/read", { uri: filled })).contents.map(contents) };
   }

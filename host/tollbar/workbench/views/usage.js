@@ -8,7 +8,7 @@ import { filtersOf } from "../parts/filters.js";
 import { number } from "../parts/format.js";
 import { choices, page, section, table } from "../parts/layout.js";
 import { save } from "../parts/output.js";
-import { empty, pageOf, region } from "../parts/states.js";
+import { empty, notice, pageOf, region } from "../parts/states.js";
 import { href } from "../routes.js";
 import receipts from "./receipts.js";
 
@@ -97,8 +97,11 @@ export default function usage(context) {
       } = daily.find(({ day }) => at.startsWith(day)) ?? {};
       return { at, spend: cost, calls, denied: denials };
     });
+    const isCut = query.days === "chosen" && query.first && query.first !== dayOf(first);
+    const covered = `This report and its exports cover only ${dayOf(first)} to ${dayOf(last)}.`;
     return h(
       ".stack",
+      isCut && notice("warn", `${covered} A period is 1 to ${MOST_DAYS} days.`),
       rows.length
         ? [
             h(".card", spendChart({ bucketSeconds: 86_400, buckets })),

@@ -53,7 +53,10 @@ export function runWidget(widget, call) {
   const node = h(call ? ".widget.fitted" : ".widget");
   const title = widget.title || widget.name;
   let running;
-  const start = () => (running = connect(node, widget, title, call, start));
+  function start() {
+    running?.close();
+    running = connect(node, widget, title, call, start);
+  }
   start();
   return { node, close: () => running.close(), restart: start };
 }
@@ -70,8 +73,12 @@ function connect(node, widget, title, call, restart) {
   let initialized = false;
   let tornDown;
 
-  // An opaque origin has no name to address it by.
-  const post = (message) => frame.contentWindow?.postMessage({ jsonrpc: "2.0", ...message }, "*");
+  function post(message) {
+    // A large number that was parsed exactly cannot be posted as it is.
+    const plain = JSON.parse(JSON.stringify({ jsonrpc: "2.0", ...message }));
+    // An opaque origin has no name to address it by.
+    frame.contentWindow?.postMessage(plain, "*");
+  }
   const notify = (what, params) => post({ method: `ui/notifications/${what}`, params });
   const dimensions = () => ({
     width: node.clientWidth,
@@ -119,7 +126,7 @@ function connect(node, widget, title, call, restart) {
     initialized() {
       initialized = true;
       if (!call) return;
-      notify("tool-input", { arguments: JSON.parse(JSON.stringify(call.arguments)) });
+      notify("tool-input", { arguments: call.arguments });
       notify("tool-result", call.result);
     },
     "size-changed"({ height }) {
