@@ -1,18 +1,21 @@
-"""What runs on uvicorn: `python apps.py NAME PORT PACKAGES TOKEN`.
+"""The servers besides `tollbar serve`: `python apps.py NAME PORT PACKAGES TOKEN`.
 
 `python apps.py stdio` is the server behind the gateways.
 
 The peers check a token in memory, hide the odd tools, and record nothing.
 """
 
+import asyncio
 import gc
 import json
 import os
+import socket
 import sys
 from importlib import import_module
 from pathlib import Path
 from urllib.parse import parse_qsl
 
+import msgspec
 import uvicorn
 import uvloop
 
@@ -125,6 +128,29 @@ def api(packages, token):
     return app
 
 
+async def echo(scope, receive, send):
+    """Answers a call with no check and no record, so that its cost is its server's."""
+    if scope["type"] == "http":
+        call = msgspec.json.decode((await receive())["body"])
+        text = call["params"]["arguments"]["text"]
+        result = {"content": [{"text": text}], "structuredContent": {"result": text}}
+        body = msgspec.json.encode({"id": call["id"], "result": result})
+        headers = {b"content-type": b"application/json", b"content-length": b"%d" % len(body)}
+        await send({"type": "http.response.start", "status": 200, "headers": headers.items()})
+        await send({"type": "http.response.body", "body": body})
+
+
+async def echo_on_hypercorn(port):
+    """As `tollbar serve` runs hypercorn."""
+    from tollbar.serve.server import HttpServer
+    from tollbar.settings import Limits
+
+    async with HttpServer(echo, Limits()) as server:
+        await server.accept(socket.create_server(("127.0.0.1", port)))
+        gc.freeze()
+        await asyncio.Event().wait()
+
+
 def bridge(port, token):
     """For the API on that port, whose document is in the working folder."""
     import httpx2
@@ -164,6 +190,10 @@ def main(name, port, packages, token):
 
     if name == "proxy":
         return uvloop.run(proxy(token, lambda app: server(app).serve()))
+    if name == "hypercorn":
+        return uvloop.run(echo_on_hypercorn(int(port)))
+    if name == "uvicorn":
+        return server(echo).run()
     makers = {each.__name__: each for each in (api, bridge, far, fastmcp, sdk, tollbar)}
     return server(makers[name](int(packages), token)).run()
 

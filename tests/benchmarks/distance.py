@@ -9,7 +9,7 @@ import httpx
 from tests.benchmarks import tools
 from tests.benchmarks.load import Calling
 from tests.benchmarks.report import number, table
-from tests.benchmarks.servers import Server, on_uvicorn
+from tests.benchmarks.servers import Server, peer
 from tests.helpers import mcp
 from tests.helpers.databases import Cluster
 from tests.helpers.processes import Served, wait_for
@@ -39,7 +39,7 @@ def direct_client(url):
 
 def far_server(folder, calls_by_pause):
     (site := folder / "far" / "site").mkdir(parents=True)
-    upstream = Server(on_uvicorn("far", 0, ""), site, "", Calling(["none"], ["up_echo"]))
+    upstream = Server(peer("far", 0, ""), site, "", Calling(["none"], ["up_echo"]))
     with upstream, Relay(f"http://127.0.0.1:{upstream.port}", DELAY_SECONDS) as relay:
         config = f'servers.up.url = "{relay.url}/mcp/"'
         with Served(site.parent, config=config) as host, ThreadPoolExecutor() as threads:

@@ -9,7 +9,7 @@ import tomlkit
 from tests.benchmarks import stores
 from tests.benchmarks.load import Calling, drive, measure
 from tests.benchmarks.report import number, ratio_of, table
-from tests.benchmarks.servers import Server, on_uvicorn, serve
+from tests.benchmarks.servers import Server, peer, serve
 from tests.helpers.processes import tollbar
 
 OPERATIONS = 1000
@@ -56,14 +56,14 @@ def rivals(folder, port):
     # Met beforehand, as after `server add`.
     tollbar(folder, "server", "diff", "api", "--db", db, "--config", config).check_returncode()
     work = Echoes(tokens, [f"api_op{2 * n}" for n in range(CALLED)])
-    commands = serve("--config", config), on_uvicorn("bridge", port, *tokens)
+    commands = serve("--config", config), peer("bridge", port, *tokens)
     return [partial(Server, command, folder / "site", db, work) for command in commands], work
 
 
 def report(folder, tiny):
     (site := folder / "site").mkdir()
     rounds, starts = (3, 1) if tiny else (32, 6)
-    with Server(on_uvicorn("api", 0, ""), site, "", None) as api:
+    with Server(peer("api", 0, ""), site, "", None) as api:
         makers, work = rivals(folder, api.port)
         figures = {}
         with makers[0]() as ours, makers[1]() as theirs:

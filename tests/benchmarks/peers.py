@@ -20,6 +20,7 @@ from tests.benchmarks.goals import (
     FIRST,
     FULL,
     GATEWAY,
+    HYPERCORN,
     ISOLATED,
     LIST,
     LISTED,
@@ -38,11 +39,12 @@ from tests.benchmarks.goals import (
     SPREAD,
     START,
     TOLLBAR,
+    UVICORN,
     WORKERS,
 )
 from tests.benchmarks.load import Calling, Lists, drive, measure
 from tests.benchmarks.report import number, ratio_of, table
-from tests.benchmarks.servers import Server, on_uvicorn, serve, stdio_server
+from tests.benchmarks.servers import Server, peer, serve, stdio_server
 from tests.helpers.databases import Cluster
 from tests.helpers.mcp import LEGACY
 from tests.helpers.processes import tollbar
@@ -85,14 +87,16 @@ class Bench:
             POSTGRES: cluster.url,
         }.items():
             command = {
-                EMBEDDED: on_uvicorn("tollbar", sizes.packages, ""),
+                EMBEDDED: peer("tollbar", sizes.packages, ""),
                 WORKERS: serve("--workers", 2),
             }.get(name, serve())
             beside = cluster.pid if name == POSTGRES else None
             self._add(name, command, small, db, stores.mint(db, 1), self._seen, beside)
         for name, app in {FASTMCP: "fastmcp", SDK: "sdk"}.items():
             tokens = self._tokens[TOLLBAR]
-            self._add(name, on_uvicorn(app, sizes.packages, *tokens), small, "", tokens, self._seen)
+            self._add(name, peer(app, sizes.packages, *tokens), small, "", tokens, self._seen)
+        for name, app in {HYPERCORN: "hypercorn", UVICORN: "uvicorn"}.items():
+            self._add(name, peer(app, 0, ""), small, "", ["none"], self._seen)
         self._add_gateways(folder, small)
         self._add_restricted(folder, small)
         (config := folder / "isolated.toml").write_text('isolated = ["p0"]')
@@ -117,7 +121,7 @@ class Bench:
         # Met beforehand, since the host does not wait long for a server that it has never met.
         tollbar(folder, "server", "diff", "up", "--db", db, "--config", config).check_returncode()
         self._add(GATEWAY, serve("--config", config), site, db, tokens, ["up_echo"], alone=True)
-        self._add(PROXY, on_uvicorn("proxy", 0, *tokens), site, "", tokens, ["up_echo"], alone=True)
+        self._add(PROXY, peer("proxy", 0, *tokens), site, "", tokens, ["up_echo"], alone=True)
 
     def _add_restricted(self, folder, site):
         (config := folder / "ruled.toml").write_text('record-arguments = ["*"]')
@@ -146,7 +150,7 @@ class Bench:
         """By work and row: the requests, and over how many connections."""
         rivals = (TOLLBAR, EMBEDDED, FASTMCP, SDK)
         kinds = (CLIENT, RULED, OWN, WORKERS, POSTGRES, ISOLATED, FULL, GATEWAY, PROXY)
-        calls = {name: self._calling(name) for name in (*rivals, *kinds)}
+        calls = {name: self._calling(name) for name in (*rivals, *kinds, HYPERCORN, UVICORN)}
         calls[ONE] = Calling(self._tokens[TOLLBAR], self._tools[ISOLATED])
         calls[SPREAD] = self._everything()
         return {

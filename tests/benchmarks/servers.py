@@ -23,7 +23,7 @@ def serve(*flags):
     return lambda port: [*TOLLBAR, "serve", "--port", port, *flags]
 
 
-def on_uvicorn(app, packages, token):
+def peer(app, packages, token):
     return lambda port: [sys.executable, "-P", APPS, app, port, packages, token]
 
 

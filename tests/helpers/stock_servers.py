@@ -13,7 +13,7 @@ async def on_hypercorn(app, listener, stopping):
     await serve(without_lifespan, config, shutdown_trigger=stopping.wait, mode="asgi")
 
 
-async def on_uvicorn(app, listener, stopping):
+async def peer(app, listener, stopping):
     import anyio
     import uvicorn
 
@@ -25,4 +25,4 @@ async def on_uvicorn(app, listener, stopping):
         server.should_exit = True
 
 
-STOCK_SERVERS = {"hypercorn": on_hypercorn, "uvicorn": on_uvicorn}
+STOCK_SERVERS = {"hypercorn": on_hypercorn, "uvicorn": peer}
