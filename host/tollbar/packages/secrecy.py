@@ -95,8 +95,10 @@ def _is_random(word: str) -> bool:
 
 
 def _is_mixed(word: str) -> bool:
-    """Unlike words that are joined by `-` or `_`."""
-    return len(re.findall(r"[a-z][A-Z]|[A-Za-z][0-9]+[A-Z]", word)) > 4
+    """Unlike words that are joined by `-`, `_` or capitals, which are longer than chance makes."""
+    changes = re.findall(r"[a-z][A-Z]|[A-Za-z][0-9]+[A-Z]", word)
+    parts = re.findall(r"[A-Z][a-z]*|[a-z]+|[0-9]", word)
+    return len(changes) > 4 and len(word) < 4 * len(parts)
 
 
 def _words(name: str) -> list[str]:

@@ -112,6 +112,8 @@ def test_a_literal_secret_arrives_whole_and_is_struck_and_not_in_the_config(entr
         ("SSH_KEY_PATH", "/home/me/.ssh/id"),
         ("ODD", "/srv/data"),
         ("PWD", "/srv/data"),
+        ("AWS_PROFILE", "MyCompany-DataPlatform-ReadOnlyAccessRole"),
+        ("TOOLS", "getUser_listRepos_createIssue_mergePullRequest"),
         ("JIRA_URL", "https://jira.example.com/rest"),
     ],
 )
