@@ -29,6 +29,39 @@ async def wait(name: str) -> str:
         raise
     return "waited"
 """
+REPLIES = """
+import sys
+from starlette.background import BackgroundTask
+from starlette.responses import Response, StreamingResponse
+
+async def silent():
+    await asyncio.sleep(600)
+
+async def fails():
+    raise RuntimeError
+
+async def exits():
+    sys.exit(1)
+
+async def cancelled():
+    raise asyncio.CancelledError
+
+async def lingers():
+    try:
+        await asyncio.sleep(600)
+    finally:
+        await asyncio.sleep(600)
+
+@route("GET", "/sized", timeout=600)
+async def sized(work: str):
+    async def chunks():
+        yield await globals()[work]()
+    return StreamingResponse(chunks(), headers={"content-length": "1"})
+
+@route("GET", "/after")
+async def after(work: str):
+    return Response("sent", background=BackgroundTask(globals()[work]))
+"""
 
 
 def serving(folder, limits):
@@ -53,6 +86,14 @@ def small(tmp_path_factory):
     yield from serving(tmp_path_factory.mktemp("small"), limits)
 
 
+@pytest.fixture(scope="module")
+def replying(tmp_path_factory):
+    config = "[limits]\nstop-seconds = 0.2\nidle-seconds = 600"
+    with lab(tmp_path_factory.mktemp("replying"), config=config, more=REPLIES) as served:
+        served.secret = served.token()
+        yield served
+
+
 @pytest.fixture
 def connect():
     with ExitStack() as stack:
@@ -74,6 +115,13 @@ def post(served, tool, body=b"{}", length=None):
         f"Authorization: Bearer {served.secret}\r\nContent-Type: application/json\r\n"
         f"Content-Length: {length or len(body)}\r\n\r\n"
     ).encode() + body
+
+
+def get(served, path):
+    return (
+        f"GET /packages/lab/{path} HTTP/1.1\r\nHost: localhost\r\n"
+        f"Authorization: Bearer {served.secret}\r\n\r\n"
+    ).encode()
 
 
 def reply(client):
@@ -237,6 +285,26 @@ def test_stalled_clients_do_not_keep_the_host_from_stopping(tmp_path, connect):
         assert connect(served, post(served, "fill", b'{"size": %d}' % BIG)).recv(1)
         assert served.stop() == 0
         assert "Traceback" not in served.log
+
+
+def test_a_request_s_clean_up_does_not_keep_the_host_from_stopping(tmp_path, connect):
+    with lab(tmp_path, config="[limits]\nstop-seconds = 0.2", more=REPLIES) as served:
+        served.secret = served.token()
+        assert reply(connect(served, get(served, "after?work=lingers"))) == (200, "sent")
+        assert served.stop() == 0
+
+
+@pytest.mark.parametrize("work", ["exits", "cancelled"])
+def test_a_response_that_exits_or_is_cancelled_ends_its_connection_alone(replying, connect, work):
+    client = connect(replying, get(replying, f"after?work={work}"))
+    assert (reply(client), rest(client)) == ((200, "sent"), 0)
+    assert reply(connect(replying, HEALTH))[0] == 200
+
+
+@pytest.mark.parametrize("work", ["silent", "fails"])
+def test_a_stream_that_has_a_length_opens_before_its_first_chunk(replying, connect, work):
+    head = connect(replying, get(replying, f"sized?work={work}")).recv(MIB)
+    assert head.startswith(b"HTTP/1.1 200") and b"content-length: 1\r\n" in head
 
 
 def test_a_body_that_its_client_cuts_short_is_a_bad_request(small, connect):

@@ -19,6 +19,7 @@ from starlette.types import ASGIApp, Message, Scope
 
 from tollbar.errors import InvalidRequest, TooSlow
 from tollbar.serve.http1 import Http1Only, Inbox, refusal
+from tollbar.support.tasks import TaskSet
 from tollbar_sdk.errors import TollbarError
 
 if TYPE_CHECKING:
@@ -44,6 +45,7 @@ class ClientConnection:
         self._writer = writer
         self._http = Http1Only(self._limits.header_bytes)
         self._inbox = Inbox()
+        self._tasks = TaskSet()
         self._ended = asyncio.Event()
         self._unread = False
         """Whether the client may still be sending a request that has been answered."""
@@ -57,10 +59,11 @@ class ClientConnection:
     async def run(self) -> None:
         protocol = self._new_protocol()
         try:
-            async with asyncio.TaskGroup() as self._tasks:
-                reading = self._tasks.create_task(self._read(protocol))
+            with self._tasks:
+                reading = self._tasks.start(self._read, protocol)
                 await self._ended.wait()
                 reading.cancel()
+                await self._tasks.all_ended()
             await protocol.handle(Closed())
             self._server.release(self)
             await self._hang_up()
@@ -136,11 +139,16 @@ class ClientConnection:
             try:
                 await app(scope, inbox.get, send)
                 await send(None)
-            except Exception:
+            except (Exception, SystemExit):
                 log.exception("The reply to a request for %r failed.", scope["path"][:200])
+                self._send_head()
                 self.drop()
+            except asyncio.CancelledError:
+                # A package's response may raise it too, and its client must not be left waiting.
+                self._end()
+                raise
 
-        self._tasks.create_task(respond())
+        self._tasks.start(respond)
         return inbox.put
 
     def _new_protocol(self) -> H11Protocol:
@@ -206,6 +214,8 @@ class ClientConnection:
         if isinstance(event, RawData):
             if event.data:
                 await self._send(event.data)
+            elif self._http.holds_head:
+                asyncio.get_running_loop().call_soon(self._send_head)
         elif isinstance(event, Closed):
             self._unread |= self._http.awaits_body
             self._end()
@@ -231,6 +241,12 @@ class ClientConnection:
                 self._blocked_for += monotonic() - self._blocked_since
                 self._blocked_since = inf
                 self._server.release(self)
+
+    def _send_head(self) -> None:
+        """If its body has not come. A client that hears nothing may send the call again."""
+        head = self._http.take_head()
+        if head and self._phase != "closing" and not self._writer.is_closing():
+            self._write(head)
 
     def _write(self, data: bytes) -> None:
         self._writer.write(data.removeprefix(self._sent_ahead))

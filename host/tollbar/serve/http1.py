@@ -56,6 +56,14 @@ class Http1Only(h11.Connection):
     def has_unparsed_bytes(self) -> bool:
         return bool(self.trailing_data[0])
 
+    @property
+    def holds_head(self) -> bool:
+        return bool(self._head)
+
+    def take_head(self) -> bytes:
+        head, self._head = self._head, b""
+        return head
+
     def next_event(self) -> Any:
         if self.their_state is h11.MUST_CLOSE and self.has_unparsed_bytes:
             # Stray bytes after the last request must not refuse it: its call may be running.
@@ -71,11 +79,11 @@ class Http1Only(h11.Connection):
 
     def send(self, event: Any) -> Any:
         """The head of a reply that has a length waits for its body, so one write sends both."""
-        data = self._head + (super().send(event) or b"")
-        self._head = b""
+        data = super().send(event) or b""
         if type(event) is h11.Response and b"\r\ncontent-length:" in data:
-            self._head, data = data, b""
-        return data
+            self._head = data
+            return b""
+        return self.take_head() + data
 
     def _checked(self, request: h11.Request) -> h11.Request:
         if not request.http_version.startswith(b"1."):

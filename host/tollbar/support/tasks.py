@@ -77,10 +77,11 @@ class TaskSet:
         for task in self._tasks:
             task.cancel()
 
-    def start(self, work: Work, *arguments: Any) -> None:
+    def start(self, work: Work, *arguments: Any) -> asyncio.Task[None]:
         task = asyncio.create_task(_logging_failure(work, arguments))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
+        return task
 
     async def all_ended(self) -> None:
         while self._tasks:
