@@ -323,14 +323,6 @@ def test_a_client_that_expects_it_is_told_to_send_its_body(small, connect):
     assert (status, json.loads(text)["result"]) == (200, "a")
 
 
-def test_a_reply_that_has_a_length_and_no_body_is_not_held_back(small, connect):
-    client = connect(small, HEALTH.replace(b"GET", b"HEAD"))
-    head = client.recv(MIB)
-    assert b"content-length: " in head and head.endswith(b"\r\n\r\n")
-    client.sendall(HEALTH)
-    assert client.recv(MIB).endswith(b"}"), "One write holds both the head and the body."
-
-
 def test_every_way_to_frame_a_request_can_follow_every_other(small, connect):
     plain = post(small, "run", b'{"text": "a"}')
     chunked = plain.replace(b"Content-Length: 13", b"Transfer-Encoding: chunked")

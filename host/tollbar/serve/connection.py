@@ -141,7 +141,6 @@ class ClientConnection:
                 await send(None)
             except (Exception, SystemExit):
                 log.exception("The reply to a request for %r failed.", scope["path"][:200])
-                self._send_head()
                 self.drop()
             except asyncio.CancelledError:
                 # A package's response may raise it too, and its client must not be left waiting.
@@ -212,10 +211,7 @@ class ClientConnection:
 
     async def _on_event(self, event: Event) -> None:
         if isinstance(event, RawData):
-            if event.data:
-                await self._send(event.data)
-            elif self._http.holds_head:
-                asyncio.get_running_loop().call_soon(self._send_head)
+            await self._send(event.data)
         elif isinstance(event, Closed):
             self._unread |= self._http.awaits_body
             self._end()
@@ -241,12 +237,6 @@ class ClientConnection:
                 self._blocked_for += monotonic() - self._blocked_since
                 self._blocked_since = inf
                 self._server.release(self)
-
-    def _send_head(self) -> None:
-        """If its body has not come. A client that hears nothing may send the call again."""
-        head = self._http.take_head()
-        if head and self._phase != "closing" and not self._writer.is_closing():
-            self._write(head)
 
     def _write(self, data: bytes) -> None:
         self._writer.write(data.removeprefix(self._sent_ahead))

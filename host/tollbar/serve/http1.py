@@ -42,7 +42,6 @@ class Http1Only(h11.Connection):
     def __init__(self, header_bytes: int) -> None:
         super().__init__(h11.SERVER, max_incomplete_event_size=header_bytes)
         self._header_bytes = header_bytes
-        self._head = b""
 
     @property
     def awaits_body(self) -> bool:
@@ -56,14 +55,6 @@ class Http1Only(h11.Connection):
     def has_unparsed_bytes(self) -> bool:
         return bool(self.trailing_data[0])
 
-    @property
-    def holds_head(self) -> bool:
-        return bool(self._head)
-
-    def take_head(self) -> bytes:
-        head, self._head = self._head, b""
-        return head
-
     def next_event(self) -> Any:
         if self.their_state is h11.MUST_CLOSE and self.has_unparsed_bytes:
             # Stray bytes after the last request must not refuse it: its call may be running.
@@ -75,30 +66,21 @@ class Http1Only(h11.Connection):
                 raise self._too_large() from None
             text = "The request is not valid HTTP/1.1. For https, put a proxy in front."
             raise InvalidRequest(text) from None
-        return self._checked(event) if type(event) is h11.Request else event
-
-    def send(self, event: Any) -> Any:
-        """The head of a reply that has a length waits for its body, so one write sends both."""
-        data = super().send(event) or b""
-        if type(event) is h11.Response and b"\r\ncontent-length:" in data:
-            self._head = data
-            return b""
-        return self.take_head() + data
+        return self._checked(event) if isinstance(event, h11.Request) else event
 
     def _checked(self, request: h11.Request) -> h11.Request:
         if not request.http_version.startswith(b"1."):
             raise InvalidRequest("This host speaks HTTP/1.1: leave HTTP/2 to a proxy in front.")
-        headers = request.headers.raw_items()
+        headers = list(request.headers)
         # h11 applies its own limit only to headers that are still arriving.
         if len(request.target) + sum(map(len, chain(*headers))) > self._header_bytes:
             raise self._too_large()
-        kept = [header for header in headers if header[0].lower() != b"upgrade"]
-        if len(kept) == len(headers):
+        if b"upgrade" not in dict(headers):
             return request
         return h11.Request(
             method=request.method,
             target=request.target,
-            headers=kept,
+            headers=[header for header in headers if header[0] != b"upgrade"],
             http_version=request.http_version,
         )
 
