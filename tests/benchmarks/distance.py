@@ -15,8 +15,10 @@ from tests.helpers.databases import Cluster
 from tests.helpers.processes import Served, wait_for
 from tests.helpers.relay import Relay
 
-DELAY_SECONDS = 0.05
-CALLS_BY_PAUSE = {2: 9, 30: 3}
+DELAYS_MS = (50, 100)
+CALLS_BY_PAUSE = {2: 15, 30: 3}
+WARM_UP_CALLS = 120
+"""Until then SQLite's log is still growing, which makes each commit slower."""
 ECHO = {"text": "far"}
 
 
@@ -37,23 +39,26 @@ def direct_client(url):
     return httpx.Client(base_url=url, trust_env=False, limits=httpx.Limits(keepalive_expiry=None))
 
 
-def far_server(folder, calls_by_pause):
-    (site := folder / "far" / "site").mkdir(parents=True)
+def far_server(folder, delay_ms, warm_up, calls_by_pause):
+    (site := folder / f"far-{delay_ms}" / "site").mkdir(parents=True)
     upstream = Server(peer("far", 0, ""), site, "", Calling(["none"], ["up_echo"]))
-    with upstream, Relay(f"http://127.0.0.1:{upstream.port}", DELAY_SECONDS) as relay:
+    with upstream, Relay(f"http://127.0.0.1:{upstream.port}", delay_ms / 1e3) as relay:
         config = f'servers.up.url = "{relay.url}/mcp/"'
         with Served(site.parent, config=config) as host, ThreadPoolExecutor() as threads:
             clients = [host.acting_as(), direct_client(relay.url)]
             wait_for(lambda: "up_echo" in mcp.tool_names(clients[0]))
             for client in clients:
-                timed_calls(client, 0, 3)
+                timed_calls(client, 0, warm_up)
             for pause, calls in calls_by_pause.items():
                 turns = []
                 for client in clients:
                     turns.append(threads.submit(timed_calls, client, pause, calls))
                     sleep(pause / 4)  # So that the two never call at the same moment.
                 through, direct = (turn.result() * 1e3 for turn in turns)
-                yield [f"{pause} s", number(through), number(direct), number(through / direct)]
+                yield [
+                    f"{delay_ms} ms, {pause} s",
+                    *map(number, (through, direct, through / direct)),
+                ]
 
 
 def round_trips(folder):
@@ -64,7 +69,8 @@ def round_trips(folder):
 
 
 def report(folder, tiny):
-    rows = far_server(folder, {0.1: 1} if tiny else CALLS_BY_PAUSE)
-    title = f"A server {DELAY_SECONDS * 1e3:.0f} ms away, after a pause of"
+    sizes = (1, {0.1: 1}) if tiny else (WARM_UP_CALLS, CALLS_BY_PAUSE)
+    rows = [row for delay_ms in DELAYS_MS for row in far_server(folder, delay_ms, *sizes)]
+    title = "A server's distance, and the pause"
     print(table([title, "Through the host ms", "Direct ms", "Ratio"], rows))
     print(f"A lone call takes {round_trips(folder)} round trips to PostgreSQL.\n")
