@@ -147,7 +147,8 @@ class Calls:
         """The call is a task that the host owns, so a client that leaves does not cut it short."""
         caller, reply = invocation.caller, invocation.reply
         root_credential = None if invocation.depth else caller.root_credential
-        if root_credential is not None and caller.index.has_approvals and can_wait(invocation):
+        may_be_waiting = work.makes_calls and caller.index.has_approvals and can_wait(invocation)
+        if root_credential is not None and may_be_waiting:
             invocation.rejoin_key = rejoin_key(invocation)
             if earlier := await self.following.rejoin(caller, invocation.rejoin_key):
                 return earlier

@@ -30,6 +30,10 @@ class WorkflowRun(Struct, frozen=True):
     call: Callable[[str, Mapping[str, Any]], Awaitable[Outcome]]
     result_bytes: int
 
+    @property
+    def makes_calls(self) -> bool:
+        return True
+
     async def prepare(self, context: HostContext, seconds: float) -> None:
         """Each step takes what it needs in its turn."""
 

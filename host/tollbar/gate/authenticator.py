@@ -16,7 +16,7 @@ from tollbar.store import credentials
 from tollbar.store.audit import NO_PROJECT, FailedAuthentications
 from tollbar.store.batching import BatchedLookup
 from tollbar.store.credentials import Credential
-from tollbar.store.projects import check_name, read_revision
+from tollbar.store.projects import check_name
 from tollbar_sdk.errors import TollbarError
 
 Authenticate = Callable[[str], Identity | Awaitable[Identity | None] | None]
@@ -94,9 +94,10 @@ class Authenticator:
     async def _credential_for(self, id: str, identity: Identity) -> tuple[Credential, Index]:
         project, episode = identity.project, identity.episode
         check_name(identity.user, "user")
-        revision = await self._store.lookup(read_revision, project)
+        read = credentials.revision_and_episode
+        revision, claimed_by = await self._store.lookup(read, project, episode)
         index = await self._index(project, revision)
-        if await self._store.lookup(credentials.episode_project, episode) != project:
+        if claimed_by != project:
             await to_thread.run_sync(self._claim, episode, project)
         member = index.project.members.get(identity.user)
         credential = Credential(

@@ -59,7 +59,8 @@ class Batch:
         self._new: dict[str, Receipt] = {}
         self._refunded: list[Receipt] = []
         self._changed_meters: set[str] = set()
-        self._answers: dict[Hashable, Any] = {}
+        self._reads: dict[Hashable, Any] = {}
+        self._now = time.time()
 
     def apply(
         self, charges: Sequence[Charge], finished: Sequence[Receipt], refunds: Sequence[Charge]
@@ -68,11 +69,14 @@ class Batch:
         ended = list(filter(ends_in_usage, finished))
         self._lock(metered, ended)
         finish_receipts(db, finished)
+        for charge in charges:
+            for condition in charge.conditions:
+                condition.send_queries(self._charging(charge))
         keys = {key for charge in metered for key in charge.meters}
         ids = {charge.receipt.id for charge in charges if charge.receipt.chosen}
         ids |= {charge.receipt.id for charge in refunds}
         self._meters, self._earlier, self._pruned = read_standing(db, keys, ids)
-        self._now = time.time()
+        self._now = time.time()  # Again, since the locks may have taken a while.
         self._periods = period_numbers(int(self._now))
         for charge in refunds:
             self._refund(charge)
@@ -148,10 +152,12 @@ class Batch:
 
     def _unmet(self, charge: Charge) -> TollbarError | None:
         for condition in charge.conditions:
-            charging = Charging(self._db, self._now, charge.receipt, self._judged, self._answers)
-            if refusal := condition.refusal(charging):
+            if refusal := condition.refusal(self._charging(charge)):
                 return refusal
         return None
+
+    def _charging(self, charge: Charge) -> Charging:
+        return Charging(self._db, self._now, charge.receipt, self._judged, self._reads)
 
     def _record_denial(self, charge: Charge) -> None:
         if self._denials.admits(charge.caller.root_credential, charge.receipt.surface):

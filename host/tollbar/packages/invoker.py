@@ -45,6 +45,10 @@ class HostContext(Context, Protocol):
 class Work(Protocol):
     """One call of a surface."""
 
+    @property
+    def makes_calls(self) -> bool:
+        """Whether it is able to call other tools."""
+
     async def prepare(self, context: HostContext, seconds: float) -> None:
         """Take all that `run` needs, within that time. It comes before the charge.
 

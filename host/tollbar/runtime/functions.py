@@ -70,6 +70,10 @@ class FunctionCall:
         self._slot: Slot | None = None
         self._running: asyncio.Future[Any] | None = None
 
+    @property
+    def makes_calls(self) -> bool:
+        return self._handler.context_parameter is not None
+
     async def prepare(self, context: HostContext, seconds: float) -> None:
         await self.prepare_for(context, context.session.project_id, seconds)
 

@@ -210,7 +210,7 @@ class Store(ABC):
         It waits for its turn no longer than `seconds`, or else the limit store-seconds.
         """
 
-    def transact(self, work: Callable[[Connection], T], seconds: float) -> T:
+    def transact(self, work: Callable[[Connection], T], seconds: float | None = None) -> T:
         """A `write` in few round trips: one whenever `work` reads an answer, and one to commit.
 
         Up to its first answer, `work` must be safe to run twice.

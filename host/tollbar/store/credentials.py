@@ -14,6 +14,7 @@ from tollbar.store.base import Connection, Row, Where
 from tollbar_sdk import Grant
 
 EPISODE_ID = re.compile(r"[A-Za-z0-9._-]{1,128}")
+_EPISODE_PROJECT = "SELECT project FROM episodes WHERE id = ?"
 TOKENS_KEPT = 64
 
 
@@ -218,13 +219,23 @@ def delete_token(db: Connection, token: str) -> None:
 
 def episode_project(db: Connection, episode: str) -> str | None:
     """The project that the episode belongs to, if any has used it."""
+    project: str | None = db.value(_EPISODE_PROJECT, _checked_id(episode))
+    return project
+
+
+def revision_and_episode(db: Connection, project: str, episode: str) -> Row:
+    """The project's revision, and what `episode_project` gives, in one round trip."""
+    query = f"SELECT (SELECT revision FROM projects WHERE id = ?), ({_EPISODE_PROJECT})"
+    return db.rows(query, project, _checked_id(episode))[0]
+
+
+def _checked_id(episode: str) -> str:
     if not EPISODE_ID.fullmatch(episode):
         raise InvalidRequest(
             f"{episode[:140]!r} is not an episode id: "
             "use 1 to 128 letters, digits, '.', '_' or '-'."
         )
-    project: str | None = db.value("SELECT project FROM episodes WHERE id = ?", episode)
-    return project
+    return episode
 
 
 def lock_episode(db: Connection, episode: str) -> None:

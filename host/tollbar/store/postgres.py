@@ -92,7 +92,7 @@ class PostgresStore(Store):
     def write(self, seconds: float | None = None) -> AbstractContextManager[Connection]:
         return self._transaction("; ".join(self._begin(seconds)))
 
-    def transact(self, work: Callable[[Connection], T], seconds: float) -> T:
+    def transact(self, work: Callable[[Connection], T], seconds: float | None = None) -> T:
         begin = self._begin(seconds)
         with self._slot(), self._connection(lambda db: db.transact(begin, work)) as (_, result):
             return result

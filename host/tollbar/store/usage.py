@@ -1,7 +1,7 @@
 """Calls and cost by the hour. The ledger keeps them with each charge, and pruning leaves them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec import Struct, structs
 
@@ -85,13 +85,13 @@ def count_usage(
     )
 
 
-def last_calls(db: Connection, episode: str, prefix: str, *, except_kind: str) -> dict[str, float]:
-    """When the episode last ran each surface whose name starts so."""
+def last_calls(db: Connection, episode: str, prefix: str, *, except_kind: str) -> Iterable[Row]:
+    """Each surface whose name starts so, and when the episode last ran it. It is only sent."""
     query = (
         "SELECT surface, MAX(last_at) FROM usage WHERE episode = ? AND surface >= ? "
         "AND surface < ? AND kind != ? AND calls > 0 GROUP BY surface"
     )
-    return dict(db.rows(query, episode, prefix, f"{prefix}\U0010ffff", except_kind))
+    return db.send(query, episode, prefix, f"{prefix}\U0010ffff", except_kind)
 
 
 def last_calls_before(db: Connection, sight: Sight, time: float, except_kind: str) -> list[Row]:

@@ -3,6 +3,7 @@
 import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
@@ -32,6 +33,16 @@ def test_a_call_is_one_request_on_a_connection_that_stays_open(start, far, strea
     for number in range(12):
         assert seen(owner, n=number) == {"n": number}
     assert far.of("ping") == []
+    assert len({each["port"] for each in far.of("tools/call")}) <= 3
+
+
+def test_a_connection_stays_open_over_an_agents_pauses(start, far, monkeypatch):
+    clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
+    monkeypatch.setattr("httpcore2._async.http11.time", clock)
+    owner = start(config=far.config()).acting_as()
+    for _ in range(6):
+        seen(owner)
+        clock.now += 120
     assert len({each["port"] for each in far.of("tools/call")}) <= 3
 
 

@@ -133,5 +133,5 @@ def test_without_its_library_a_rule_applies_to_every_call(rules, member, monkeyp
 def test_a_tool_that_no_rule_matches_pays_nothing(rules, member, monkeypatch):
     rules.add("large", **LARGE, after=["web_*"], approval="billing.approve")
     monkeypatch.setattr(FunctionCall, "arguments", None)
-    monkeypatch.setattr("tollbar.extensions.rules.policy.earlier_calls", None)
+    monkeypatch.setattr("tollbar.extensions.rules.policy.EarlierCalls", None)
     assert call(member, "billing_balance").status_code == 200

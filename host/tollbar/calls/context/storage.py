@@ -70,8 +70,4 @@ class Storage:
         return text
 
     async def _write(self, change: Callable[..., bool], *arguments: Any) -> bool:
-        def write() -> bool:
-            with self._store.write() as db:
-                return change(db, *arguments)
-
-        return await to_thread.run_sync(write)
+        return await to_thread.run_sync(self._store.transact, lambda db: change(db, *arguments))

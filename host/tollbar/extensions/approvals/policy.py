@@ -10,7 +10,7 @@ from tollbar.calls.policies import Attempt
 from tollbar.calls.waiting.waits import can_wait
 from tollbar.errors import ApprovalRequired, TooManyRequests
 from tollbar.extensions.approvals.events import pending_event
-from tollbar.extensions.rules.policy import rules_in_question, rules_that_apply
+from tollbar.extensions.rules.policy import earlier_calls, rules_in_question, rules_that_apply
 from tollbar.ledger.conditions import Charging, Condition
 from tollbar.packages.surfaces import Tool
 from tollbar.settings import Settings
@@ -73,6 +73,9 @@ class Approved:
         # The ledger's thread does not know how the request addressed the host.
         self._request = copy_context()
         self._used: str | None = None
+
+    def send_queries(self, charging: Charging) -> None:
+        earlier_calls(self._rules, charging)
 
     def refusal(self, charging: Charging) -> TollbarError | None:
         needs = Requirement(self._tool.approval, rules_that_apply(self._rules, charging))

@@ -65,6 +65,10 @@ class IsolatedCall:
         self._seconds = 0.0
         self._streams = False
 
+    @property
+    def makes_calls(self) -> bool:
+        return bool(self._surface.handler.takes_context)
+
     async def prepare(self, context: HostContext, seconds: float) -> None:
         # A tool's own short timeout is for its work, not for a process that is starting again.
         self._seconds, seconds = seconds, max(seconds, self._limits.call_seconds)

@@ -114,11 +114,7 @@ class _Tokens:
         self._project, self._server = project, server
 
     async def get(self, key: oauth.StoreKey, /) -> str | None:
-        def read() -> str | None:
-            with self._store.read() as db:
-                return self._vault.get(db, self._place(key))
-
-        return await to_thread.run_sync(read)
+        return await self._store.lookup(self._vault.get, self._place(key))
 
     async def compare_and_set(
         self, key: oauth.StoreKey, expected: str | None, value: str | None, ttl: int | None, /

@@ -50,6 +50,8 @@ class Servers:
 
 
 class _ServerCall:
+    makes_calls = False
+
     def __init__(self, registry: Registry, pool: Pool, surface: Metered, arguments: Json) -> None:
         self._registry = registry
         self._pool, self._surface, self._arguments = pool, surface, arguments

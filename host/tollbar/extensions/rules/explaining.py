@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from tollbar.admin.explain.findings import Finding, Judge
 from tollbar.errors import InvalidArguments
 from tollbar.extensions.rules.judging import (
+    EarlierCalls,
     check_declared,
-    earlier_calls,
     judge_after,
     judge_when,
     variables_of,
@@ -54,7 +54,7 @@ def _when(judge: Judge, rule: ToolRule, tool: Tool, arguments: Mapping[str, Any]
 def _after(judge: Judge, rule: ToolRule) -> Part:
     if not judge.caller.credential.id:
         return Part(None, "that depends on what the episode has run")
-    calls = earlier_calls(judge.db, judge.caller.session.episode, rule.after)
+    calls = EarlierCalls(judge.db, judge.caller.session.episode, rule.after).stored
     if earlier := judge_after(rule, calls, time.time()):
         return Part(True, f"the episode has run {judge.name_in_sight(earlier)}")
     lately = " in that time" if rule.for_seconds else ""

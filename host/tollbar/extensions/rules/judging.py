@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
 
 from tollbar.errors import InvalidArguments, InvalidRequest
@@ -132,27 +132,30 @@ def check_declared(tool: Tool, arguments: Mapping[str, Any]) -> None:
         )
 
 
-def earlier_calls(db: Connection, episode: str, globs: tuple[str, ...]) -> dict[str, float]:
-    """When the episode last ran each surface that one of the globs matches."""
-    # A workflow does nothing but its steps, which count by themselves.
-    calls = last_calls(db, episode, _shared_start(globs), except_kind=Workflow.kind)
-    return {name: at for name, at in calls.items() if matches_any(name, globs)}
+class EarlierCalls:
+    """When an episode last ran each surface that some globs match.
+
+    Its query is sent at once, and shares a round trip with those that follow.
+    """
+
+    def __init__(self, db: Connection, episode: str, globs: tuple[str, ...]) -> None:
+        self._episode, self._globs, self._start = episode, globs, _shared_start(globs)
+        # A workflow does nothing but its steps, which count by themselves.
+        self._rows = last_calls(db, episode, self._start, except_kind=Workflow.kind)
+
+    @cached_property
+    def stored(self) -> dict[str, float]:
+        return {name: at for name, at in self._rows if matches_any(name, self._globs)}
+
+    def including(self, unsaved: Iterable[Receipt]) -> dict[str, float]:
+        return self.stored | {
+            each.surface: each.started_at
+            for each in unsaved
+            if each.surface.startswith(self._start) and each.episode == self._episode
+            if each.status != "denied" and each.kind != Workflow.kind
+        }
 
 
-def unsaved_calls(
-    receipts: Iterable[Receipt], episode: str, globs: tuple[str, ...]
-) -> dict[str, float]:
-    """What `earlier_calls` lacks while these receipts' transaction is open."""
-    start = _shared_start(globs)
-    return {
-        each.surface: each.started_at
-        for each in receipts
-        if each.surface.startswith(start) and each.episode == episode
-        if each.status != "denied" and each.kind != Workflow.kind
-    }
-
-
-@lru_cache(maxsize=1024)
 def _shared_start(globs: tuple[str, ...]) -> str:
     """What every name that they match starts with."""
     texts = [re.split(r"[*?[]", glob)[0] for glob in globs]

@@ -6,11 +6,10 @@ from msgspec import Struct
 
 from tollbar.calls.policies import Attempt
 from tollbar.extensions.rules.judging import (
+    EarlierCalls,
     check_declared,
-    earlier_calls,
     judge_after,
     rule_set,
-    unsaved_calls,
     variables_of,
 )
 from tollbar.gate.checks import holds_for
@@ -44,14 +43,21 @@ def rules_in_question(attempt: Attempt, tool: Tool, *, approvals: bool) -> Seque
     return rules.passing_when(variables_of(attempt.caller, tool, attempt.arguments))
 
 
-def rules_that_apply(rules: Sequence[ToolRule], charging: Charging) -> list[ToolRule]:
-    """Of the rules in question. The episode is locked, so no earlier call can be missed."""
+def earlier_calls(rules: Sequence[ToolRule], charging: Charging) -> EarlierCalls | None:
+    """Those that the rules' `--after` may match. The episode is locked, so none can be missed."""
     if not (globs := tuple(glob for rule in rules for glob in rule.after)):
-        return list(rules)
+        return None
     episode = charging.receipt.episode
-    if (key := (earlier_calls, episode, globs)) not in charging.answers:
-        charging.answers[key] = earlier_calls(charging.db, episode, globs)
-    calls = charging.answers[key] | unsaved_calls(charging.judged, episode, globs)
+    if (key := (EarlierCalls, episode, globs)) not in charging.reads:
+        charging.reads[key] = EarlierCalls(charging.db, episode, globs)
+    earlier: EarlierCalls = charging.reads[key]
+    return earlier
+
+
+def rules_that_apply(rules: Sequence[ToolRule], charging: Charging) -> list[ToolRule]:
+    """Of the rules in question."""
+    earlier = earlier_calls(rules, charging)
+    calls = earlier.including(charging.judged) if earlier else {}
     return [rule for rule in rules if not rule.after or judge_after(rule, calls, charging.now)]
 
 
@@ -60,6 +66,9 @@ class NoneApplies(Struct, frozen=True):
 
     rules: Sequence[ToolRule]
     arguments: Recorded
+
+    def send_queries(self, charging: Charging) -> None:
+        earlier_calls(self.rules, charging)
 
     def refusal(self, charging: Charging) -> Forbidden | None:
         if not (rules := rules_that_apply(self.rules, charging)):

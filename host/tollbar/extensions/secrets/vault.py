@@ -2,8 +2,6 @@
 
 import logging
 
-from anyio import to_thread
-
 from tollbar.calls.pages import secret_page
 from tollbar.errors import SecretRequired, SetupError, Unavailable
 from tollbar.gate import Caller
@@ -47,7 +45,10 @@ class Vault:
     def read(self, project: str, member: str, package: str) -> dict[str, str]:
         """Blocks. Raises `SetupError` without the right key."""
         with self._store.read() as db:
-            found = read_secrets(db, project, member, package)
+            return self._read(db, project, member, package)
+
+    def _read(self, db: Connection, project: str, member: str, package: str) -> dict[str, str]:
+        found = read_secrets(db, project, member, package)
         return {at.id: self._keys.decrypt(sealed, at.label) for at, (sealed, _) in found.items()}
 
     def reseal(self, db: Connection) -> int:
@@ -66,7 +67,7 @@ class Vault:
     async def secrets_for(self, caller: Caller, surface: Metered) -> dict[str, str]:
         project, package = caller.session.project_id, surface.package
         try:
-            held = await to_thread.run_sync(self.read, project, caller.member_id, package.id)
+            held = await self._store.lookup(self._read, project, caller.member_id, package.id)
         except SetupError as error:
             log.error("%s", error)
             raise Unavailable(
