@@ -10,7 +10,7 @@ from anyio.abc import TaskGroup
 
 log = logging.getLogger("tollbar")
 
-Work = Callable[..., Awaitable[Any]]
+AsyncFunction = Callable[..., Awaitable[Any]]
 
 
 class Background:
@@ -44,7 +44,7 @@ class Background:
     def cancel(self) -> None:
         self._group.cancel_scope.cancel()
 
-    def start(self, work: Work, *arguments: Any) -> anyio.CancelScope:
+    def start(self, work: AsyncFunction, *arguments: Any) -> anyio.CancelScope:
         """Cancelling the returned scope ends this work alone."""
         scope = anyio.CancelScope()
 
@@ -77,7 +77,7 @@ class TaskSet:
         for task in self._tasks:
             task.cancel()
 
-    def start(self, work: Work, *arguments: Any) -> asyncio.Task[None]:
+    def start(self, work: AsyncFunction, *arguments: Any) -> asyncio.Task[None]:
         task = asyncio.create_task(_logging_failure(work, arguments))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
@@ -88,7 +88,7 @@ class TaskSet:
             await asyncio.wait(self._tasks)
 
 
-async def _logging_failure(work: Work, arguments: tuple[Any, ...]) -> None:
+async def _logging_failure(work: AsyncFunction, arguments: tuple[Any, ...]) -> None:
     try:
         await work(*arguments)
     except Exception:
