@@ -155,6 +155,8 @@ def test_a_database_restart_under_load_loses_nothing_and_needs_no_help(hosts, cl
     assert {status for status, _ in seen} == {200, 503}
     assert {receipts.get(id) for status, id in seen if status == 200} == {"completed"}
     assert len(set(effects)) == len(effects)
-    assert set(effects) <= set(receipts)
-    assert query(postgres, "SELECT MAX(total) FROM meters") == [(len(receipts),)]
+    # A charge whose commit was made, and whose answer the restart lost, is refunded and denied.
+    charged = {id for id, status in receipts.items() if status != "denied"}
+    assert set(effects) == charged
+    assert query(postgres, "SELECT MAX(total) FROM meters") == [(len(charged),)]
     assert [served.stop() for served in hosts] == [0, 0]
