@@ -304,7 +304,7 @@ def _rules(target, attended):
     yield request("POST /v1/admin/rules", {"name": "r$TASK", **rule}, attended)
     yield request("GET /v1/admin/rules")
     tried = {"name": "tried", **rule, "since": "2020-01-01T00:00:00Z", "limit": 5}
-    yield request("POST /v1/admin/rules/dry-run", tried)
+    yield request("POST /v1/admin/dry-runs", tried)
     question = {"surface": "notes_delete", "user": "kept", "arguments": '{"id": 11}'}
     yield request("GET /v1/admin/explain", **question)
     yield request("DELETE /v1/admin/rules/gone", b"", attended)

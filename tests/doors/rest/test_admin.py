@@ -40,7 +40,7 @@ OPENED_BY = {
         "PATCH member-features/x",
         "GET rules",
         "POST rules",
-        "POST rules/dry-run",
+        "POST dry-runs",
         "DELETE rules/x",
     },
     "project.packages": {

@@ -93,7 +93,7 @@ def test_over_http_it_tells_nothing_of_arguments_that_the_reader_may_not_see(run
 
     def tried(role):
         client = signed_in(running, role).workbench()
-        return client.post("/v1/admin/rules/dry-run", json={"name": "large", **LARGE})
+        return client.post("/v1/admin/dry-runs", json={"name": "large", **LARGE})
 
     assert tried("owner").json()["calls"][0]["user"] == "member"
     hidden = tried("admin").json()

@@ -49,6 +49,6 @@ def remove_rule(exchange: Exchange, name: str) -> None:
 ENDPOINTS = (
     Endpoint("GET", "/v1/admin/rules", list_rules, (FEATURE,)),
     Endpoint("POST", "/v1/admin/rules", add_rule, (FEATURE,)),
-    Endpoint("POST", "/v1/admin/rules/dry-run", dry_run, (FEATURE,)),
+    Endpoint("POST", "/v1/admin/dry-runs", dry_run, (FEATURE,)),
     Endpoint("DELETE", "/v1/admin/rules/{name}", remove_rule, (FEATURE,)),
 )

@@ -75,7 +75,7 @@ function ruleOf({ name, tools, when: condition, after, window, demand, feature, 
 
 /** Cancelling leaves the form as it was typed. */
 async function tryThenSave(rule) {
-  const trial = await send("POST", "v1/admin/rules/dry-run", rule);
+  const trial = await send("POST", "v1/admin/dry-runs", rule);
   return ask({
     title: `Save the rule ${rule.name}?`,
     text: spelled(trial.rule.sentence),
