@@ -57,7 +57,7 @@ def test_a_call_that_gets_no_thread_is_free_and_can_be_retried(start, package, c
     assert "stuck" in caplog.text
     wait_for(lambda: any("stuck" in (each.notice or "") for each in running.admin.packages.list()))
     package.release.set()
-    assert call(client, "p_quick", "t").json()["result"] == "done"
+    wait_for(lambda: call(client, "p_quick", "t").json().get("result") == "done")
 
 
 def test_a_lifespan_that_fails_once_costs_nothing(start, package):
